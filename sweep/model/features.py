@@ -1,0 +1,59 @@
+"""The fixed front of a network: encoded numbers and category codes in, its inputs out."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from .spec import Spec
+
+CLIP = 3.0  # where the smooth clip levels off, in interquartile ranges (RealMLP's value)
+
+
+def scaled(numbers: Tensor, center: Tensor, scale: Tensor, scaling: str) -> Tensor:
+    """Centred and scaled numbers, with gaps at the centre."""
+    z = (numbers - center) / scale
+    z = torch.where(z.isnan(), 0.0, z)
+    return z * torch.rsqrt(1 + (z / CLIP) ** 2) if scaling == "robust" else z
+
+
+class Features(nn.Module):
+    """Nothing here is learnt by gradient, so training computes it once for all epochs and folds."""
+
+    center: Tensor  # (numbers,)
+    scale: Tensor
+    flagged: Tensor  # the numbers that get a missing flag
+    basis_source: Tensor  # (basis functions,) the number that each one reads
+    basis_slope: Tensor
+    basis_offset: Tensor
+    basis_gain: Tensor
+    basis_mean: Tensor
+    hot_source: Tensor  # (one-hot inputs,) the category column that each one reads
+    hot_level: Tensor
+    embedded: Tensor  # the category columns that are looked up in a learnt table
+    embedded_start: Tensor  # where each one's rows start in that table
+
+    def __init__(self, spec: Spec, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.scaling, self.embedding = spec.scaling, spec.embedding
+        for name in Features.__annotations__:
+            self.register_buffer(name, tensors[name])
+        parts = (self.center, self.flagged, self.basis_source, self.hot_source)
+        self.width = sum(map(len, parts))
+        self.has_flags, self.has_basis, self.has_hot = (len(part) > 0 for part in parts[1:])
+
+    def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
+        z = scaled(numbers, self.center, self.scale, self.scaling)
+        parts = [z]
+        if self.has_flags:
+            parts.append(numbers.index_select(1, self.flagged).isnan().float())
+        if self.has_basis:
+            t = torch.addcmul(self.basis_offset, z[:, self.basis_source], self.basis_slope)
+            t = t.clamp_(0, 1) if self.embedding == "piecewise" else t.cos_()
+            parts.append(t.sub_(self.basis_mean).mul_(self.basis_gain))
+        if self.has_hot:
+            parts.append((codes[:, self.hot_source] == self.hot_level).float())
+        return torch.cat(parts, 1)  # (rows, width)
+
+    def table_rows(self, codes: Tensor) -> Tensor:
+        return codes.index_select(1, self.embedded) + self.embedded_start  # (rows, embedded)

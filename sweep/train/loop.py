@@ -1,0 +1,147 @@
+"""Trains one trial's networks, all folds at once."""
+
+import math
+import time
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sweep.model.network import Network, unlog
+from sweep.train import precision
+from sweep.train.batches import Batches
+from sweep.train.dataset import Dataset
+from sweep.train.inputs import Inputs, fit_features, fit_target
+from sweep.train.losses import GRADIENTS
+from sweep.train.optimizers import lr_factor, optimizer_for
+from sweep.train.stack import Stack
+from sweep.train.task import RUNGS, History, Task
+from sweep.train.weights import Weights
+
+DIVERGED = 1e6  # a training loss past this will not come back; a constant's is about 1
+
+
+class Training:
+    """The buffers of one trial, and the loop over them."""
+
+    def __init__(self, data: Dataset, task: Task) -> None:
+        self.started, self.task, spec = time.monotonic(), task, task.spec
+        self.rng = np.random.default_rng(task.seed)
+        self.features = fit_features(data, spec, self.rng)
+        y, self.link = fit_target(data, spec)
+        rows = spec.batch_rows(max(map(len, data.train_rows)))
+        sizes = [self.features.width, *spec.widths, data.n_outputs]
+        like = torch.empty(
+            0, dtype=precision.choose(task, sizes, rows * data.n_folds), device=task.device
+        )
+        levels = data.cardinalities[self.features.embedded.numpy()].tolist()
+        self.weights = Weights(spec, data.n_folds, sizes[0], sizes[-1], levels, like)
+        self.weights.initialise(task.seed)
+        # What is validated and kept: a running average of the weights, or the weights themselves.
+        self.judged = self.weights.flat.clone() if spec.averaging else self.weights.flat
+        self.judged_live = self.judged.to(like.dtype) if spec.averaging else self.weights.live
+        self.best = self.judged.clone()
+        inputs = Inputs(data, self.features, y, like)
+        val_rows = max(rows, 2**17 // (data.n_folds * max(sizes)))
+        self.train = Batches(inputs, data.train_rows, rows, data.n_outputs, like)
+        self.val = Batches(inputs, data.val_rows, val_rows, data.n_outputs, like)
+        named, grads = self.weights.named, self.weights.named(self.weights.live_grad)
+        self.stack = Stack(
+            spec, named(self.weights.live), grads, self.train.x[0], len(levels), self.rng
+        )
+        self.val_stack = Stack(spec, named(self.judged_live), grads, self.val.x[0], len(levels))
+        self.optimizer = optimizer_for(spec, self.weights)
+        self.gradient = GRADIENTS["cross_entropy" if data.n_outputs > 1 else spec.loss]
+        self.grad = torch.empty_like(self.train.out[0])
+        self.progress = 0.0  # from 0 to 1, through the schedule
+        self.n_steps = 0
+
+    def run(self, seconds: float) -> History:
+        """Train for the spec's epochs, or for as many as fit in `seconds`."""
+        spec, history = self.task.spec, History()
+        self.started, self.seconds = time.monotonic(), max(seconds, 1e-3)
+        while self.progress < 1 - 1e-9:
+            train_loss, val_loss = self.epoch(), self.validate()
+            history.epochs_done = self.n_steps / self.train.n_steps
+            if not (train_loss < DIVERGED and math.isfinite(val_loss)):
+                history.state, history.note = "diverged", "the loss blew up; a lower lr may cure it"
+                return history
+            history.train_loss.append(train_loss)
+            history.val_loss.append(val_loss)
+            epoch = len(history.val_loss)
+            if val_loss < history.best_loss:
+                history.best_loss, history.best_epoch = val_loss, epoch
+                self.best.copy_(self.judged)
+            if self.hopeless(history):
+                history.state, history.note = "pruned", "it was too far behind the finished trials"
+                return history
+            overfits = val_loss > history.best_loss * 1.02
+            if overfits and epoch - history.best_epoch > max(3, spec.patience * spec.epochs):
+                history.note = "its validation loss had turned upwards"
+                return history
+        if history.epochs_done < spec.epochs:
+            history.note = "the time budget shortened it"
+        return history
+
+    def epoch(self) -> float:
+        spec, stack, weights = self.task.spec, self.stack, self.weights
+        self.train.shuffle(self.rng)
+        total, seen = 0.0, 0
+        for batches, steps in self.train.chunks():
+            pace = self.pace(len(batches))
+            for x, x_t, table_rows, y, share, out in batches:
+                out.copy_(stack.forward(x, x_t, table_rows))
+                stack.backward(self.gradient(out, y, self.grad).mul_(share))
+                weights.collect()
+                self.optimizer.step(spec.lr * lr_factor(spec.schedule, self.progress + pace / 2))
+                weights.publish(weights.flat)
+                self.progress += pace
+                self.n_steps += 1
+                if spec.averaging and self.n_steps % 4 == 0:
+                    self.judged.lerp_(
+                        weights.flat, min(1.0, 4 * pace / (spec.averaging * self.progress))
+                    )
+            total, seen = total + self.measure(self.train, steps), steps.stop
+            if self.progress >= 1 - 1e-9:
+                break
+        return float(total) * self.train.n_steps / seen
+
+    def pace(self, n_steps: int) -> float:
+        """The progress of each of the next steps: the spec's, or more if the clock is ahead."""
+        planned = 1 / (self.task.spec.epochs * self.train.n_steps)
+        behind = (time.monotonic() - self.started) / self.seconds - self.progress
+        return max(planned, min(behind, 1 - self.progress) / n_steps)
+
+    def validate(self) -> float:
+        if self.task.spec.averaging:
+            self.judged_live.copy_(self.judged)
+        total = 0.0
+        for batches, steps in self.val.chunks():
+            for batch in batches:
+                batch.out.copy_(self.val_stack.forward(batch.x, batch.x_t, batch.table_rows))
+            total = total + self.measure(self.val, steps)
+        return float(total)
+
+    def measure(self, batches: Batches, steps: slice) -> Tensor:
+        """A chunk's part of the mean loss, in a measure that all trials of the sweep share."""
+        out, y = batches.out[: steps.stop - steps.start], batches.y[: steps.stop - steps.start]
+        if out.shape[-1] > 1:
+            each = -out.log_softmax(-1).gather(-1, y)
+        else:
+            error = unlog(out, self.link) - unlog(y, self.link) if len(self.link) else out - y
+            each = error.abs_() if self.task.metric == "mae" else error.square_()
+        return torch.dot(each.view(-1), batches.mean_weight[steps].view(-1))
+
+    def hopeless(self, history: History) -> bool:
+        """Note the best loss at each rung just passed, and compare it with the threshold."""
+        for rung in range(len(history.rung_loss), sum(self.progress >= r for r in RUNGS)):
+            history.rung_loss.append(history.best_loss)
+            thresholds = self.task.thresholds
+            if thresholds and self.progress < 0.9 and history.best_loss > thresholds[rung]:
+                return True
+        return False
+
+    def network(self) -> Network:
+        """The best epoch's networks."""
+        fixed = {f"features.{name}": t for name, t in self.features.state_dict().items()}
+        return Network(self.task.spec, fixed | self.weights.named(self.best) | {"link": self.link})

@@ -1,0 +1,44 @@
+"""One trial, from a task to its result: train, then score through the module that will serve."""
+
+import time
+
+import numpy as np
+import torch
+
+from sweep.model.network import Network
+from sweep.train.dataset import Dataset
+from sweep.train.loop import Training
+from sweep.train.metrics import scores
+from sweep.train.task import Result, Task
+
+
+def predict(network: Network, data: Dataset, rows: np.ndarray, fold: int | None) -> np.ndarray:
+    parts, device = [np.empty((0, data.n_outputs), np.float32)], network.table.device
+    for start in range(0, len(rows), network.rows_per_pass):
+        own = rows[start : start + network.rows_per_pass]
+        numbers, codes = (torch.from_numpy(a[own]).to(device) for a in (data.numbers, data.codes))
+        parts.append(network(numbers, codes, fold).cpu().numpy())
+    return np.concatenate(parts)
+
+
+@torch.inference_mode()
+def run_trial(data: Dataset, task: Task) -> Result:
+    started = time.monotonic()
+    training = Training(data, task)
+    history = training.run(0.95 * task.seconds - (time.monotonic() - started))
+    if history.state == "diverged":
+        return Result(history, time.monotonic() - started)
+    network = training.network()
+    del training
+    predictions = {
+        part: np.concatenate([predict(network, data, own, k) for k, own in enumerate(rows)])
+        for part, rows in (("train", data.probe_rows), ("val", data.val_rows))
+    }
+    train = scores(data.probe_y, predictions["train"], data.scale)
+    val = scores(data.val_y, predictions["val"], data.scale)
+    if history.state == "pruned":
+        return Result(history, time.monotonic() - started, train, val)
+    # Kept unscored until the winner has been chosen.
+    predictions["test"] = predict(network, data, data.test_rows, None)
+    tensors = {name: t.cpu().numpy().copy() for name, t in network.state_dict().items()}
+    return Result(history, time.monotonic() - started, train, val, predictions, tensors)

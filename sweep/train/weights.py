@@ -1,0 +1,55 @@
+"""All folds' weights in one flat buffer, and their gradients in another."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from sweep.model.spec import Spec
+
+EMBEDDING_SIZE = 8
+
+
+class Weights:
+    """`flat` and `grad` are float32, for the optimizer. The layers use `live` and `live_grad`.
+
+    In bfloat16 those are copies; in float32 they are the same memory.
+    """
+
+    def __init__(
+        self, spec: Spec, folds: int, n_inputs: int, n_outputs: int, levels: list[int], like: Tensor
+    ) -> None:
+        sizes = [n_inputs + EMBEDDING_SIZE * len(levels), *spec.widths, n_outputs]
+        self.shapes = {f"weight_{i}": (folds, a, b) for i, (a, b) in enumerate(pairwise(sizes))}
+        self.shapes |= {f"bias_{i}": (folds, 1, b) for i, b in enumerate(sizes[1:])}
+        self.shapes["table"] = (folds, sum(levels), EMBEDDING_SIZE)
+        self.flat = torch.zeros(sum(map(math.prod, self.shapes.values())), device=like.device)
+        self.grad = torch.zeros_like(self.flat)
+        self.live, self.live_grad = self.flat.to(like.dtype), self.grad.to(like.dtype)
+
+    def named(self, flat: Tensor) -> dict[str, Tensor]:
+        """Views of a buffer of this layout, under the Network's names."""
+        parts = flat.split([math.prod(shape) for shape in self.shapes.values()])
+        return {
+            name: part.view(self.shapes[name])
+            for name, part in zip(self.shapes, parts, strict=True)
+        }
+
+    def initialise(self, seed: int) -> None:
+        """As `nn.Linear` does; embeddings start near 0, so that a rare level says little."""
+        generator = torch.Generator(self.flat.device).manual_seed(seed)
+        for name, tensor in self.named(self.flat).items():
+            fan_in = 100 if name == "table" else self.shapes[name.replace("bias", "weight")][1]
+            tensor.uniform_(-(fan_in**-0.5), fan_in**-0.5, generator=generator)
+        self.publish(self.flat)
+
+    def publish(self, flat: Tensor) -> None:
+        """Have the layers use these weights."""
+        if self.live is not flat:
+            self.live.copy_(flat)
+
+    def collect(self) -> None:
+        """Bring the layers' gradients to the optimizer."""
+        if self.live_grad is not self.grad:
+            self.grad.copy_(self.live_grad)
