@@ -1,0 +1,106 @@
+"""`sweep inspect`: how a table is read."""
+
+import json as jsonlib
+from typing import Annotated, Any
+
+import typer
+
+from sweep.cli import reading
+
+
+def inspect(
+    data: reading.Data,
+    target: reading.Target = None,
+    task: reading.Task = None,
+    drop: reading.Drop = None,
+    group_by: reading.GroupBy = None,
+    order_by: reading.OrderBy = None,
+    sheet: reading.Sheet = None,
+    header: reading.Header = None,
+    number: reading.Number = None,
+    category: reading.Category = None,
+    date: reading.Date = None,
+    missing: reading.Missing = None,
+    decimal_comma: reading.DecimalComma = None,
+    decimal_point: reading.DecimalPoint = None,
+    day_first: reading.DayFirst = None,
+    month_first: reading.MonthFirst = None,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Show how a table is read. Trains nothing."""
+    given = {name: value for name, value in locals().items() if name not in ("data", "json")}
+    from sweep.data.options import ReadOptions
+    from sweep.data.table import read_table
+
+    table = read_table(data, ReadOptions(**given))
+    if json:
+        print(jsonlib.dumps(table.describe(), indent=2))
+    else:
+        _show(table.name, table.describe())
+
+
+def _show(name: str, described: dict[str, Any]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from sweep.model.names import counted, printable, quoted
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # a line per column, for grep
+    columns, target = described["columns"], described["target"]
+    title = (
+        f"{printable(name)}: {counted(described['rows'], 'row')}, {counted(len(columns), 'column')}"
+    )
+    console.print(
+        title + (f"; {described['task']} on {quoted(target)}" if target else ""), style="bold"
+    )
+    grid = Table(
+        Column("Column", overflow="fold"),
+        Column("Kind", no_wrap=True),
+        Column("Missing", justify="right", no_wrap=True),
+        Column("Holds", overflow="fold"),
+        box=None,
+        pad_edge=False,
+    )
+    for column in columns:
+        is_target = column["name"] == target
+        grid.add_row(
+            printable(column["name"]),
+            column["kind"] + (", target" if is_target else ""),
+            f"{column['missing']:,}",
+            _holds(column),
+            style="bold" if is_target else "dim" if column["kind"] == "ignored" else None,
+        )
+    console.print()
+    for line in console.render_lines(grid, pad=False):
+        console.print(_joined(line), soft_wrap=True)
+    if described["notes"]:
+        console.print()
+    for note in described["notes"]:
+        console.print(note, style="yellow", soft_wrap=True)
+
+
+def _joined(segments: list[Any]) -> Any:
+    """A rendered line without the padding at its end."""
+    from rich.text import Text
+
+    text = Text.assemble(*((segment.text, segment.style) for segment in segments))
+    text.rstrip()
+    return text
+
+
+def _holds(column: dict[str, Any]) -> str:
+    from sweep.model.names import quoted, readable
+
+    if column["kind"] == "ignored":
+        return column["reason"]
+    if column["kind"] == "date":
+        return f"{column['min']} to {column['max']}"
+    if column["kind"] == "number":
+        low, high, mean = (readable(column[key]) for key in ("min", "max", "mean"))
+        return f"{low} to {high}, mean {mean}"
+    labels = ", ".join(quoted(label, 24) for label in column["commonest"])
+    return f"{column['distinct']:,} different: {labels}" + (
+        ", ..." if column["distinct"] > 3 else ""
+    )

@@ -1,0 +1,174 @@
+"""Decides what kind of problem the target column poses."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweep.data.choices import Choice
+from sweep.data.kinds import Habits, Parsed, as_category, as_measured
+from sweep.data.limits import MOST_CLASSES
+from sweep.model import batch, cells
+from sweep.model.columns import CategoryColumn, DateColumn, NumberColumn
+from sweep.model.errors import InputError
+from sweep.model.names import fold, listed, quoted
+
+_CLASS_NAME = re.compile(
+    r"class|label|categor|type|species|digit|cluster|segment|group|kind|(\b|_)(id|code)$", re.I
+)
+_AMOUNT_NAME = re.compile(
+    r"quality|rating|score|stars|count|(\b|_)(n|num|number|age|days|years|hours)(\b|_)|price"
+    r"|amount|total|qty|quantity|rooms|sales",
+    re.I,
+)
+_MOST_CODES = 12  # more integers than this are amounts, unless the column's name says otherwise
+
+
+def parse_target(
+    name: str, series: pd.Series, task: str | None, choice: Choice, habits: Habits
+) -> tuple[str, Parsed]:
+    """The task and the parsed column. Rows with no target are its gaps."""
+    if task is None and choice.kind == "number":
+        task = "regression"
+    parsed = as_measured(name, series, choice, habits)
+    if parsed is not None and isinstance(parsed.column, DateColumn):
+        if task in (None, "regression"):
+            raise InputError(
+                f"The target {quoted(name)} holds dates or times. Predict a number, such as the "
+                "days until then, or add --task multiclass to treat each as a class."
+            )
+        parsed = None
+    notes = []
+    if parsed is not None:
+        known = parsed.values[~parsed.gaps]
+        _check_varies(
+            name,
+            [f"{v:g}" for v in {known.min(), known.max()}]
+            if len(known) and known.min() == known.max()
+            else ["", ""][: len(known)],
+        )
+        if task is None:
+            task, notes = _task_of_numbers(name, known)
+        if task == "regression":
+            return task, replace(parsed, notes=parsed.notes + notes)
+        if task != "classes":
+            notes = []
+    labels = _as_labels(name, series, choice, parsed)
+    classes = [label for key, label in zip(labels.keys, labels.spellings, strict=True) if key]
+    _check_varies(name, classes)
+    if task == "regression":
+        if not labels.column.boolean:  # type: ignore[union-attr]
+            words = [c for c in classes if cells.number_readings(c) == (None, None)] or classes
+            raise InputError(
+                f"--task regression needs numbers, but {quoted(name)} holds {listed(words)}. "
+                "Leave --task out, or add --number to leave out the rows that hold text."
+            )
+        raise InputError(f"{quoted(name)} holds yes or no, not amounts. Use --task binary.")
+    _check_classes(name, classes, int((~labels.gaps).sum()), task)
+    return "binary" if len(classes) == 2 else "multiclass", replace(
+        labels, notes=labels.notes + notes
+    )
+
+
+def ordered_classes(parsed: Parsed) -> tuple[CategoryColumn, list[Any], np.ndarray]:
+    """The column with its levels in class order, the labels, and each row's class."""
+    assert isinstance(parsed.column, CategoryColumn)
+    places = [place for place, key in enumerate(parsed.keys) if key]
+    labels = _typed([parsed.spellings[place] for place in places])
+    numbers = [cells.number_readings(parsed.keys[place])[0] for place in places]
+    order = list(range(len(places)))  # keys are sorted as text, which puts false before true
+    if all(number is not None and number == number for number in numbers):
+        order.sort(key=lambda i: numbers[i] or 0.0)
+    index = np.full(len(parsed.keys), -1, np.int64)
+    index[[places[i] for i in order]] = np.arange(len(order))
+    column = replace(parsed.column, levels=tuple(parsed.keys[places[i]] for i in order))
+    return column, [labels[i] for i in order], index[parsed.values]
+
+
+def _typed(spellings: list[Any]) -> list[Any]:
+    """Labels for JSON that print as they were written: "1" becomes 1, but "01" stays text."""
+    plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in spellings]
+    if all(isinstance(cell, bool) for cell in plain):
+        return plain
+    texts = [str(cell).strip() for cell in spellings]
+    for kind in (int, float):
+        try:
+            if all(str(kind(text)) == text and np.isfinite(float(text)) for text in texts):
+                return [kind(text) for text in texts]
+        except ValueError:
+            continue
+    return texts
+
+
+def _task_of_numbers(name: str, known: np.ndarray) -> tuple[str, list[str]]:
+    if len(np.unique(known[:5000])) > MOST_CLASSES:
+        return "regression", []
+    levels = np.unique(known)
+    if len(levels) == 2:
+        return "classes", []
+    if (levels % 1).any() or len(known) < 3 * len(levels):
+        return "regression", []
+    # Codes count up from 0 or 1, or are -1, 0, 1. Marks such as 3 to 8 start anywhere.
+    like_codes = (
+        len(levels) <= _MOST_CODES and levels[0] in (-1, 0, 1) and np.ptp(levels) <= len(levels)
+    )
+    found = f"{quoted(name)} holds {len(levels)} different whole numbers, read as"
+    if (like_codes or _CLASS_NAME.search(name)) and not _AMOUNT_NAME.search(name):
+        return "classes", [f"{found} classes. If they are amounts, add --task regression."]
+    if len(levels) > 30:
+        return "regression", []
+    return "regression", [f"{found} amounts. If they are classes, add --task multiclass."]
+
+
+def _as_labels(name: str, series: pd.Series, choice: Choice, numbers: Parsed | None) -> Parsed:
+    found = batch.distinct(series)
+    missing, notes = list(choice.missing), []
+    texts = {str(cell).strip() for cell in found.cells if cells.label_key(cell)}
+    if numbers is not None and isinstance(numbers.column, NumberColumn):
+        # A word that comes up again and again among numbers is a class of its own.
+        counts = dict(zip(map(fold, found.cells), found.counts().tolist(), strict=True))
+        slips = [text for text in numbers.column.missing if counts.get(text, 0) <= 1]
+        missing += [t for t in texts if t.lower() in cells.NOT_NUMBERS | cells.INFINITIES] + slips
+        notes = numbers.notes if slips else []
+    elif choice.kind != "category":
+        # R writes NA for no value. Among codes such as EU and APAC it is a place.
+        absent = {text for text in texts if text.lower() in ("na", "n/a")}
+        codes = all(text.isupper() and 2 <= len(text) <= 5 for text in texts - absent)
+        boolean = all(text.lower() in cells.BOOLEANS for text in texts - absent)
+        if absent and (boolean or not codes):
+            missing += absent
+            notes = [
+                f"{listed(sorted(absent))} in {quoted(name)} is read as no value. "
+                "If it is a class, name the target in --category."
+            ]
+    return replace(
+        as_category(name, found, replace(choice, missing=tuple(sorted(missing)))), notes=notes
+    )
+
+
+def _check_varies(name: str, values: list[Any]) -> None:
+    if not values:
+        raise InputError(f"The target {quoted(name)} is empty in every row. Choose another column.")
+    if len(values) == 1:
+        raise InputError(
+            f"The target {quoted(name)} is constant: it is always {quoted(values[0])}, so there is "
+            "nothing to learn. Choose another column, or add rows with other values."
+        )
+
+
+def _check_classes(name: str, classes: list[Any], n_rows: int, task: str | None) -> None:
+    found = f"The target {quoted(name)} has {len(classes):,} different values ({listed(classes)})"
+    if task == "binary" and len(classes) > 2:
+        raise InputError(f"{found}, but --task binary needs two. Use --task multiclass.")
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"{found}; the limit is {MOST_CLASSES:,} classes. Merge the rare ones, "
+            "or use --task regression if they are amounts."
+        )
+    if task != "multiclass" and len(classes) > max(20, n_rows / 2):
+        raise InputError(
+            f"{found} in {n_rows:,} rows, so it looks like an ID or free text. Choose another "
+            "column, or add --task multiclass."
+        )

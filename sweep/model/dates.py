@@ -1,0 +1,154 @@
+"""What one cell means as a date or a time of day, and the numbers that a network gets from it."""
+
+import math
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
+
+import numpy as np
+
+from sweep.model.cells import NOT_NUMBERS, label_key
+
+DAY = 86_400
+_EPOCH = datetime(1970, 1, 1)
+_CLOCK = r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?"
+_TIME = re.compile(_CLOCK, re.I)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d|(?:19|20)\d{6}(?:T|$)")
+_NUMERIC = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?(?:[,\sT]+(.+))?")
+_MONTHLY = re.compile(r"([12]\d{3})[-/M](\d\d?)|(\d\d?)[-/]([12]\d{3})")
+_WORDY = re.compile(r"(?<![a-z])(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*", re.I)
+_TRAILING_TIME = re.compile(r"(.+?),?\s+(\d\d?:\d\d(?::\d\d)?(?:\s*[ap]m)?)", re.I)
+
+# Seconds since 1970 if the month comes first, and if the day does. None where it cannot be.
+Readings = tuple[float | None, float | None]
+
+
+def date_readings(cell: object) -> Readings:
+    """Both readings of a cell. A gap is NaN in both, and text that is no date is None in both."""
+    text = (cell if isinstance(cell, str) else label_key(cell).upper()).strip()
+    if text.lower() in NOT_NUMBERS or text.startswith("0000-00-00"):
+        return math.nan, math.nan
+    if len(text) > 60:
+        return None, None
+    if _ISO.match(text):
+        try:
+            seconds = _seconds(datetime.fromisoformat(text))
+            return seconds, seconds
+        except (ValueError, OverflowError):
+            pass  # it may still be 2024-01-31 9:30 PM
+    if parts := _NUMERIC.fullmatch(text):
+        a, _, b, c, clock = parts.groups()
+        offset = _clock_with_zone(clock) if clock else 0.0
+        first, second = _days(a, b, c)
+        if offset is None:
+            return None, None
+        return (
+            None if first is None else first + offset,
+            None if second is None else second + offset,
+        )
+    if parts := _MONTHLY.fullmatch(text):
+        return _days(parts[1] or parts[4], parts[2] or parts[3], "1")
+    named = _with_month_name(text) if _WORDY.search(text) else None
+    return named, named
+
+
+def time_of_day(cell: object) -> float | None:
+    """Seconds since midnight; NaN for a gap; None for anything else."""
+    text = (cell.replace(tzinfo=None).isoformat() if isinstance(cell, time) else str(cell)).strip()
+    if text.lower() in NOT_NUMBERS | {"<na>"}:
+        return math.nan
+    parts = _TIME.fullmatch(text)
+    # 18 and 18.30 are numbers; 18:30, 18.30.00 and 6 pm are times.
+    if parts is None or not (parts[3] or parts[4] or ":" in text or "h" in text):
+        return None
+    hour, minute, second = (
+        int(parts[1]),
+        int(parts[2] or 0),
+        float((parts[3] or "0").replace(",", ".")),
+    )
+    if parts[4]:
+        hour = hour % 12 + 12 * (parts[4].lower() == "p") if hour <= 12 else 99
+    seconds = hour * 3600 + minute * 60 + second
+    return seconds if minute < 60 and second < 61 and seconds <= DAY else None
+
+
+def iso(seconds: float, parts: str) -> str:
+    """Writes a value of a column whose `parts` are "date", "time" or "datetime"."""
+    moment = _EPOCH + timedelta(seconds=math.floor(seconds))
+    shown: date | time = {"date": moment.date(), "time": moment.time()}.get(parts, moment)  # type: ignore[assignment]
+    return shown.isoformat()
+
+
+def calendar(seconds: np.ndarray, feature: str) -> np.ndarray:
+    """One feature of these moments. Gaps stay NaN."""
+    if feature == "trend":
+        return seconds / DAY
+    cycle, _, wave = feature.partition("_")
+    days = np.floor(seconds / DAY)
+    if cycle == "day":
+        phase = seconds / DAY - days
+    elif cycle == "week":
+        phase = (days + 3 - 7 * np.floor((days + 3) / 7)) / 7  # 1970 began on a Thursday
+    elif cycle == "year":
+        phase = days / 365.2425
+    else:
+        whole = np.nan_to_num(days).astype(np.int64).astype("datetime64[D]")
+        phase = (days - whole.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)) / 31
+    return {"sin": np.sin, "cos": np.cos}[wave](2 * np.pi * phase) if wave else phase
+
+
+def _seconds(moment: datetime) -> float:
+    if moment.tzinfo is not None:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return (moment - _EPOCH).total_seconds()
+
+
+@lru_cache(maxsize=4096)
+def _days(a: str, b: str, c: str) -> Readings:
+    def midnight(year: int, month: str, day: str) -> float | None:
+        try:
+            return _seconds(datetime(year, int(month), int(day)))
+        except ValueError:
+            return None
+
+    if len(a) == 4:
+        return (midnight(int(a), b, c),) * 2 if len(c) <= 2 else (None, None)
+    if len(c) == 1:
+        return None, None
+    year = _full_year(int(c)) if len(c) == 2 else int(c)
+    return midnight(year, a, b), midnight(year, b, a)
+
+
+def _full_year(year: int) -> int:
+    """Fixed, not counted from today, so that a stored model never changes its mind."""
+    return year + (2000 if year < 50 else 1900)
+
+
+@lru_cache(maxsize=4096)
+def _clock_with_zone(text: str) -> float | None:
+    seconds = time_of_day(text)
+    if seconds is None and ":" in text:
+        return _parsed("1970-01-01 " + text)
+    return seconds
+
+
+def _with_month_name(text: str) -> float | None:
+    # Taking the time off first lets many timestamps share one slow parse of their date.
+    parts = _TRAILING_TIME.fullmatch(text)
+    day, clock = (_parsed(parts[1]), time_of_day(parts[2])) if parts else (_parsed(text), 0.0)
+    return None if day is None or clock is None else day + clock
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> float | None:
+    from dateutil import parser
+
+    try:
+        moment = parser.parse(text, default=datetime(4, 1, 1), tzinfos=lambda _, offset: offset)
+        if moment.year == 4:  # "March" and "3 May" name no year, so they are labels
+            return None
+        if str(moment.year) not in text:
+            moment = moment.replace(year=_full_year(moment.year % 100))
+        return _seconds(moment)
+    except (ValueError, OverflowError):
+        return None

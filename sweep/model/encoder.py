@@ -1,0 +1,264 @@
+"""Turns raw rows into the arrays that a network takes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sweep.model import batch, names
+from sweep.model.columns import (
+    KINDS,
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    features_of,
+    without_gaps,
+)
+from sweep.model.errors import InputError
+from sweep.model.names import counted, listed, quoted
+from sweep.model.target import Target
+
+CLIP = 1e6  # keeps a wild value from overflowing float32 inside a network
+
+
+@dataclass(frozen=True)
+class Encoded:
+    numbers: np.ndarray  # float32 (rows, n_numbers), centred and scaled; NaN is a gap
+    codes: np.ndarray  # int32 (rows, n_categories); 0 is unseen or too rare
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    target: Target
+    target_column: NumberColumn | CategoryColumn  # how the target's own cells are read
+    columns: list[Column]
+    centers: np.ndarray  # float64 (n_numbers,)
+    spreads: np.ndarray
+    example: dict[str, Any]
+
+    @property
+    def n_numbers(self) -> int:
+        return len(self.centers)
+
+    @property
+    def cardinalities(self) -> list[int]:
+        return [len(column.levels) + 1 for column in self._categories]
+
+    @property
+    def number_sources(self) -> list[str]:
+        return [column.name for column in self._measured for _ in column.features]
+
+    @property
+    def code_sources(self) -> list[str]:
+        return [column.name for column in self._categories]
+
+    def encode_frame(self, frame: Any, first_row: int = 1) -> Encoded:
+        """Encodes a DataFrame. Messages call its first row `first_row`."""
+        places = self._places(list(frame.columns), "The table")
+        warnings: list[str] = []
+        values = np.empty((len(frame), len(self._measured)), order="F")
+        for j, column in enumerate(self._measured):
+            found = column.gather(frame.iloc[:, places[column.name]])
+            parsed = column.read(found.cells, found.mark)
+            if None in parsed:
+                bad = parsed.index(None)
+                raise _unreadable(column, found.cells[bad], first_row + found.first_row(bad))
+            values[:, j] = found.spread(parsed)
+        codes = np.empty((len(frame), len(self._categories)), np.int32)
+        for j, category in enumerate(self._categories):
+            found = batch.distinct(frame.iloc[:, places[category.name]])
+            codes[:, j] = np.array(_codes(category, found.cells, warnings), np.int32)[found.index]
+        return self._finish(values, codes, warnings, first_row)
+
+    def encode_rows(self, rows: Sequence[Mapping[str, Any]]) -> Encoded:
+        """Encodes rows of JSON without pandas, to the same arrays as `encode_frame`."""
+        rows = [self._complete(row, number) for number, row in enumerate(rows, 1)]
+        warnings: list[str] = []
+        parsed = []
+        for column in self._measured:
+            found = [row[column.name] for row in rows]
+            if column.kind != "number" or not all(map(_is_plain, found)):
+                read = column.read(found)
+                if None in read:
+                    raise _unreadable(column, found[read.index(None)], read.index(None) + 1)
+                found = read
+            parsed.append(found)
+        coded = [_codes(c, [row[c.name] for row in rows], warnings) for c in self._categories]
+        values = np.array(parsed, np.float64).reshape(len(parsed), len(rows)).T
+        codes = np.array(coded, np.int32).reshape(len(coded), len(rows)).T
+        return self._finish(values, np.ascontiguousarray(codes), warnings, 1)
+
+    def encode_target(self, frame: Any) -> np.ndarray:
+        """The standardised target, NaN where missing; or class indexes, -1 where unknown."""
+        column = self.target_column
+        place = names.find(column.name, frame.columns)
+        if place is None:
+            hint = names.suggestion(column.name, frame.columns)
+            raise InputError(f"The table has no target column {quoted(column.name)}. {hint}")
+        series = frame.iloc[:, place]
+        if isinstance(column, CategoryColumn):
+            found = batch.distinct(series)
+            index = {level: i for i, level in enumerate(column.levels)}
+            classes = [index.get(column.key(cell), -1) for cell in found.cells]
+            return np.array(classes, np.int64)[found.index]
+        found = column.gather(series)
+        y = without_gaps(column, found.spread(column.read(found.cells, found.mark)))
+        return ((y - self.target.mean) / self.target.scale).astype(np.float32)
+
+    def standardise(self, values: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
+        """The network's numbers, from the parsed values of each number and date column."""
+        numbers = np.empty((self.n_numbers, n_rows), np.float32)
+        features = (
+            f for c, v in zip(self._measured, values, strict=True) for f in features_of(c, v)
+        )
+        for j, feature in enumerate(features):
+            numbers[j] = _scaled(feature, self.centers[j], self.spreads[j])
+        return np.ascontiguousarray(numbers.T)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "target": asdict(self.target),
+            "target_column": _plain(self.target_column),
+            "columns": [_plain(column) for column in self.columns],
+            "centers": self.centers.tolist(),
+            "spreads": self.spreads.tolist(),
+            "example": self.example,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Encoder":
+        def column(fields: Mapping[str, Any]) -> Any:
+            return KINDS[fields["kind"]](**fields)
+
+        return cls(
+            Target(**stored["target"]),
+            column(stored["target_column"]),
+            [column(fields) for fields in stored["columns"]],
+            np.array(stored["centers"], np.float64),
+            np.array(stored["spreads"], np.float64),
+            stored["example"],
+        )
+
+    @cached_property
+    def _measured(self) -> list[NumberColumn | DateColumn]:
+        return [column for column in self.columns if not isinstance(column, CategoryColumn)]
+
+    @cached_property
+    def _categories(self) -> list[CategoryColumn]:
+        return [column for column in self.columns if isinstance(column, CategoryColumn)]
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(column.name for column in self.columns)
+
+    @cached_property
+    def _usual(self) -> np.ndarray:
+        """For each measured column, the least and the greatest value that earn no warning."""
+        return np.array([column.usual for column in self._measured]).reshape(-1, 2).T
+
+    def _places(self, found: list[Any], subject: str) -> dict[str, int]:
+        exact = {str(name): place for place, name in reversed(list(enumerate(found)))}
+        places, absent = {}, []
+        for name in (column.name for column in self.columns):
+            place = exact[name] if name in exact else names.find(name, found)
+            # "a" does not stand in for "A" in a model that needs both.
+            if place is None or (name not in exact and found[place] in self._names):
+                absent.append(name)
+            else:
+                places[name] = place
+        if absent:
+            spare = [name for place, name in enumerate(found) if place not in places.values()]
+            near = names.nearest(absent[0], spare)
+            fix = (
+                f"Is {quoted(near)} a misspelling?"
+                if near
+                else "Add it; its cells may be empty or null."
+            )
+            raise InputError(
+                f"{subject} has no column {listed(absent, 10)}, which the model needs. {fix}"
+            )
+        return places
+
+    def _complete(self, row: Mapping[str, Any], number: int) -> Mapping[str, Any]:
+        if not isinstance(row, Mapping):
+            raise InputError(f"Row {number:,} must be an object of column names and values.")
+        if row.keys() >= self._names:
+            return row
+        found = list(row.values())
+        return {n: found[at] for n, at in self._places(list(row), f"Row {number:,}").items()}
+
+    def _finish(
+        self, values: np.ndarray, codes: np.ndarray, warnings: list[str], first_row: int
+    ) -> Encoded:
+        for j, column in enumerate(self._measured):
+            if column.codes:
+                without_gaps(column, values[:, j])
+        far = (values < self._usual[0]) | (values > self._usual[1])  # infinities included
+        if far.any():
+            for j in np.flatnonzero(far.any(axis=0)).tolist():
+                warnings.append(_far(self._measured[j], values[:, j], far[:, j], first_row))
+            values[np.isinf(values)] = np.nan
+        if all(column.kind == "number" for column in self._measured):
+            numbers = _scaled(values, self.centers, self.spreads).astype(np.float32, order="C")
+        else:
+            numbers = self.standardise(list(values.T), len(values))
+        return Encoded(numbers, codes, warnings)
+
+
+def _scaled(values: np.ndarray, center: Any, spread: Any) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        scaled = values - center
+        scaled /= spread
+    return scaled.clip(-CLIP, CLIP, out=scaled)
+
+
+def _is_plain(cell: Any) -> bool:
+    return type(cell) is float or (type(cell) is int and abs(cell) < 1e300)
+
+
+def _plain(column: Column) -> dict[str, Any]:
+    """A column's fields as JSON has them: lists for tuples, and no infinite bounds."""
+    return {
+        key: list(value) if isinstance(value, tuple) else value
+        for key, value in asdict(column).items()
+        if value not in (math.inf, -math.inf)
+    }
+
+
+def _codes(column: CategoryColumn, found: Sequence[Any], warnings: list[str]) -> list[int]:
+    codes = [column.code(cell) for cell in found]
+    if 0 in codes:
+        unseen = {column.key(c): c for c, code in zip(found, codes, strict=True) if code == 0}
+        labels = [cell if key else "" for key, cell in unseen.items()]
+        how = "did not occur" if column.complete else "was rare or did not occur"
+        warnings.append(f"Column {quoted(column.name)}: {listed(labels)} {how} in training.")
+    return codes
+
+
+def _unreadable(column: NumberColumn | DateColumn, cell: Any, row: int) -> InputError:
+    wanted = "a number"
+    if isinstance(column, DateColumn):
+        wanted = "a time such as 18:30" if column.parts == "time" else "a date such as 2024-01-31"
+    return InputError(
+        f"Column {quoted(column.name)}, row {row:,}: {quoted(cell)} is not {wanted}. "
+        "Correct it, or leave it empty."
+    )
+
+
+def _far(
+    column: NumberColumn | DateColumn, values: np.ndarray, far: np.ndarray, first_row: int
+) -> str:
+    row, n_more = int(far.argmax()), int(far.sum()) - 1
+    where = f"Column {quoted(column.name)}, row {first_row + row:,}"
+    if np.isinf(values[row]):
+        return f"{where}: an infinite value is treated as missing."
+    return (
+        f"{where}: {column.show(values[row])} is far outside the training range, "
+        f"{column.show(column.low)} to {column.show(column.high)}"
+        + (f" ({counted(n_more, 'more row')} too)." if n_more else ".")
+    )
