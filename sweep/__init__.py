@@ -1,1 +1,27 @@
+"""Find the best neural network for a table, and serve it. docs/python.md is the manual."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sweep.model.errors import InputError, SweepError
+
+if TYPE_CHECKING:
+    from sweep.api.result import SweepResult, show
+    from sweep.api.sweeps import resume, run
+
 __version__ = "0.1.0"
+__all__ = ["InputError", "SweepError", "SweepResult", "resume", "run", "show"]
+
+# Each verb is imported on first use, so that `sweep --help` loads no heavy library.
+_MODULES = {
+    "run": "sweeps",
+    "resume": "sweeps",
+    "show": "result",
+    "SweepResult": "result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'sweep' has no attribute {name!r}")
+    return getattr(import_module(f"sweep.api.{_MODULES[name]}"), name)

@@ -1,6 +1,6 @@
 """One network and how it is trained. The field names are the keys of a space file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 
@@ -26,7 +26,7 @@ class Spec:
     bins: int = 16
     frequency: float = 1.0
     one_hot_max: int = 1024
-    input_scale: float = 0.0
+    sparsity: float = 0.0
     averaging: float = 0.0
     patience: float = 1.0
     precision: str = "float32"
@@ -36,7 +36,7 @@ class Spec:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Spec":
-        return cls(**fields | {"widths": tuple(fields["widths"])})
+        return replace(cls(**fields), widths=tuple(fields["widths"]))
 
     def batch_rows(self, n_rows: int) -> int:
         return n_rows if self.batch_size == "full" else min(self.batch_size, n_rows)

@@ -17,6 +17,7 @@ class Dataset:
     fold: np.ndarray  # (rows,) the fold that validates on each row, TEST or ALWAYS_TRAIN
     cardinalities: np.ndarray  # (categories,)
     target: np.ndarray  # the target's mean, its scale, and the number of outputs
+    units: np.ndarray  # (rows,) rows with the same number are one group, or copies of one record
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -79,6 +80,11 @@ class Dataset:
     def sorted_sample(self) -> np.ndarray:
         """Each number column's values on up to 50,000 seen rows, in order, with gaps last."""
         return np.sort(self.numbers[spread(self.seen_rows, 50_000)].T, axis=1)
+
+    @cached_property
+    def n_distinct(self) -> np.ndarray:
+        """How many values each number column has in that sample."""
+        return 1 + (np.diff(self.sorted_sample, axis=1) > 0).sum(1)
 
 
 def spread(rows: np.ndarray, most: int) -> np.ndarray:

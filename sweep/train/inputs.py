@@ -1,6 +1,5 @@
 """Fits a network's fixed front to the seen rows, and hands training its inputs and targets."""
 
-import os
 import numpy as np
 import torch
 from torch import Tensor

@@ -55,6 +55,7 @@ class Training:
         self.grad = torch.empty_like(self.train.out[0])
         self.progress = 0.0  # from 0 to 1, through the schedule
         self.n_steps = 0
+        self.first = named(self.weights.flat)["weight_0"]
 
     def run(self, seconds: float) -> History:
         """Train for the spec's epochs, or for as many as fit in `seconds`."""
@@ -86,14 +87,17 @@ class Training:
     def epoch(self) -> float:
         spec, stack, weights = self.task.spec, self.stack, self.weights
         self.train.shuffle(self.rng)
-        total, seen = 0.0, 0
+        total, seen = self.grad.new_zeros(()), 0
         for batches, steps in self.train.chunks():
             pace = self.pace(len(batches))
             for x, x_t, table_rows, y, share, out in batches:
                 out.copy_(stack.forward(x, x_t, table_rows))
                 stack.backward(self.gradient(out, y, self.grad).mul_(share))
                 weights.collect()
-                self.optimizer.step(spec.lr * lr_factor(spec.schedule, self.progress + pace / 2))
+                lr = spec.lr * lr_factor(spec.schedule, self.progress + pace / 2)
+                self.optimizer.step(lr)
+                if spec.sparsity:
+                    torch.ops.aten.softshrink.out(self.first, lr * spec.sparsity, out=self.first)
                 weights.publish(weights.flat)
                 self.progress += pace
                 self.n_steps += 1
@@ -115,7 +119,7 @@ class Training:
     def validate(self) -> float:
         if self.task.spec.averaging:
             self.judged_live.copy_(self.judged)
-        total = 0.0
+        total = self.grad.new_zeros(())
         for batches, steps in self.val.chunks():
             for batch in batches:
                 batch.out.copy_(self.val_stack.forward(batch.x, batch.x_t, batch.table_rows))

@@ -17,7 +17,7 @@ class Stack:
         n_embedded: int = 0,
         dropout_rng: np.random.Generator | None = None,
     ) -> None:
-        """`x` is a sample batch, (folds, batch, inputs). With no `dropout_rng` nothing is dropped."""
+        """`x` is a sample batch, (folds, batch, inputs). Only a `dropout_rng` drops units."""
 
         def linear(i: int, x: Tensor) -> Linear:
             weight, bias = f"weight_{i}", f"bias_{i}"

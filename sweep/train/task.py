@@ -44,3 +44,5 @@ class Result:
     val: dict[str, float] = field(default_factory=dict)
     predictions: dict[str, np.ndarray] = field(default_factory=dict)  # train, val and test
     tensors: dict[str, np.ndarray] = field(default_factory=dict)  # the Network's state
+    n_inputs: int = 0
+    n_weights: int = 0  # of all folds

@@ -1,6 +1,7 @@
 """One trial, from a task to its result: train, then score through the module that will serve."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -26,19 +27,28 @@ def run_trial(data: Dataset, task: Task) -> Result:
     started = time.monotonic()
     training = Training(data, task)
     history = training.run(0.95 * task.seconds - (time.monotonic() - started))
-    if history.state == "diverged":
-        return Result(history, time.monotonic() - started)
-    network = training.network()
-    del training
+    weights = training.weights
+    result = Result(history, n_inputs=weights.shapes["weight_0"][1], n_weights=len(weights.flat))
+    if history.state != "diverged":
+        network = training.network()
+        del training, weights
+        result = _scored(result, network, data)
+    return replace(result, seconds=time.monotonic() - started)
+
+
+def _scored(result: Result, network: Network, data: Dataset) -> Result:
     predictions = {
         part: np.concatenate([predict(network, data, own, k) for k, own in enumerate(rows)])
         for part, rows in (("train", data.probe_rows), ("val", data.val_rows))
     }
+    if not all(np.isfinite(predicted).all() for predicted in predictions.values()):
+        history = replace(result.history, state="diverged", note="its predictions overflow")
+        return replace(result, history=history)
     train = scores(data.probe_y, predictions["train"], data.scale)
-    val = scores(data.val_y, predictions["val"], data.scale)
-    if history.state == "pruned":
-        return Result(history, time.monotonic() - started, train, val)
+    result = replace(result, train=train, val=scores(data.val_y, predictions["val"], data.scale))
+    if result.history.state == "pruned":
+        return result
     # Kept unscored until the winner has been chosen.
     predictions["test"] = predict(network, data, data.test_rows, None)
     tensors = {name: t.cpu().numpy().copy() for name, t in network.state_dict().items()}
-    return Result(history, time.monotonic() - started, train, val, predictions, tensors)
+    return replace(result, predictions=predictions, tensors=tensors)

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from sweep.model.spec import Spec
-
-EMBEDDING_SIZE = 8
+from sweep.train.cost import EMBEDDING_SIZE
 
 
 class Weights:

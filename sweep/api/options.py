@@ -1,0 +1,47 @@
+"""Checks the options of a sweep that need no table, so that a slip is refused at once."""
+
+import math
+import re
+from typing import Any
+
+from sweep.model.errors import InputError
+
+DEFAULT_SECONDS = 60.0
+UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_PART = r"(\d*\.?\d+)\s*(d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)\s*"
+
+
+def parse_time(given: str | float | None) -> float | None:
+    """Seconds, from `90`, `90s`, `1.5m` or `1h30m`."""
+    if given is None:
+        return None
+    text = re.sub(r"^([\d.]+)$", r"\1s", str(given).strip().lower())
+    parts = re.findall(f"{_PART}(?![a-z])", text) if re.fullmatch(f"(?:{_PART})+", text) else []
+    seconds = sum(float(number) * UNITS[unit[0]] for number, unit in parts)
+    if not 0 < seconds < math.inf:
+        raise InputError(
+            f'--time is "{given}", but must be a time above 0, such as 90s, 1.5m or 1h30m.'
+        )
+    return seconds
+
+
+def check_whole(option: str, value: Any, low: int, high: int) -> None:
+    if value is not None and not (hasattr(value, "__index__") and low <= value <= high):
+        raise InputError(
+            f"--{option} is {value!r}, but must be a whole number from {low} to {high:,}."
+        )
+
+
+def check_test(test_size: float | None, test: object) -> None:
+    if test_size is not None and not 0 <= test_size <= 0.9:
+        raise InputError(
+            f"--test-size is {test_size}, but must be a share from 0 to 0.9, such as 0.2."
+        )
+    if test_size and test is not None:
+        raise InputError("--test gives the test rows, so leave out --test-size.")
+
+
+def check_workers(jobs: int | None, device: str) -> None:
+    check_whole("jobs", jobs, 1, 1024)
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f'--device is "{device}", but must be auto, cpu or cuda.')

@@ -1,0 +1,89 @@
+"""What a running sweep shows on standard error: a live bar, or plain lines when piped."""
+
+import time
+from collections import Counter
+
+from rich import progress
+from rich.console import Console
+
+from sweep.api.text import number
+from sweep.model.names import counted, printable
+from sweep.model.spec import Spec
+from sweep.tracking.folder import SweepFolder
+from sweep.tracking.records import SweepRecord, TrialRecord
+from sweep.tracking.runs import ranked
+
+PLAIN_EVERY = 10  # seconds between plain lines, when no trial is a new best
+
+
+class Progress:
+    def __init__(self, folder: SweepFolder, quiet: bool) -> None:
+        self.sweep, trials = folder.record(), folder.trials()
+        self.n_trials, self.best = len(trials), ranked(trials, self.sweep.metric)[:1]
+        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self.live = not quiet and (self.console.is_terminal or self.console.is_jupyter)
+        self.bar = progress.Progress(
+            progress.BarColumn(24),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=self.console,
+            transient=True,
+            refresh_per_second=4,
+            disable=not self.live,
+        )
+        self.failures: set[str] = set()
+        self.task, self.last_line = self.bar.add_task("starting", total=1), time.monotonic()
+
+    def __enter__(self) -> "Progress":
+        for line in decisions(self.sweep):
+            self.say(line)
+        if self.live:
+            self.bar.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.live:
+            self.bar.stop()
+
+    def say(self, line: str) -> None:
+        self.console.print(printable(line), soft_wrap=True)
+        self.last_line = time.monotonic()
+
+    def trial(self, trial: TrialRecord) -> None:
+        self.n_trials += 1
+        self.best = ranked([*self.best, trial], self.sweep.metric)[:1]
+        status, best = counted(self.n_trials, "trial"), self.best[0]
+        if best.state == "complete":
+            score, shape = number(best.val[self.sweep.metric]), Spec.from_dict(best.params).shape
+            status += f", best val {self.sweep.metric} {score} ({best.name}, {shape})"
+        self.bar.update(self.task, description=status)
+        if trial.state == "failed" and trial.note not in self.failures:
+            self.failures.add(trial.note)
+            self.say(f"{trial.name} failed: {trial.note}")
+        elif not self.live and (best is trial or time.monotonic() > self.last_line + PLAIN_EVERY):
+            self.say(f"{trial.finished_at:5.0f} s  {status}")
+
+    def tick(self, seconds: float) -> None:
+        budgets = ((seconds, self.sweep.seconds), (self.n_trials, self.sweep.trials))
+        self.bar.update(self.task, completed=min(1, max(n / most for n, most in budgets if most)))
+
+
+def decisions(sweep: SweepRecord) -> list[str]:
+    """What the sweep made of the table."""
+    data = sweep.data
+    inputs = [column for column in data.description["columns"] if column["name"] != sweep.target]
+    kinds = Counter(column["kind"] for column in inputs if column["kind"] != "ignored")
+    used = ", ".join(f"{n} {kind}" for kind, n in kinds.items())
+    task = sweep.task if sweep.task == "regression" else f"{sweep.task} classification"
+    validation = counted(data.folds, "fold") if data.folds > 1 else "one validation split"
+    rows = f"{counted(data.rows, 'row')} ({data.test_rows:,} for the test)"
+    ignored = [f'Ignored "{c["name"]}": {c["reason"]}' for c in inputs if c["kind"] == "ignored"]
+    more = [f"Ignored {len(ignored) - 8} more; `sweep inspect` lists them."] * (len(ignored) > 8)
+    return [
+        f'{sweep.name}: {task} of "{sweep.target}", scored by {sweep.metric}',
+        f"{rows}, {validation}; columns: {used}",
+        *ignored[:8],
+        *more,
+        *data.notes,
+    ]

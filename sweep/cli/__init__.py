@@ -1,0 +1,61 @@
+"""The `sweep` command. Each command imports heavy libraries only when it runs."""
+
+import gc
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from sweep import __version__
+from sweep.cli import inspect, run, show
+from sweep.model.errors import InputError, SweepError
+
+app = typer.Typer(
+    help="Find the best neural network for a table, browse every attempt, and serve the winner.",
+    epilog="Start with: sweep run houses.csv --target price",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(run.run)
+app.command()(run.resume)
+app.command()(inspect.inspect)
+app.command("list")(show.list_all)
+app.command()(show.show)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    warnings.simplefilter("ignore")
+    gc.set_threshold(200_000)  # with the default, collections take a quarter of the imports' time
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # its idle threads spin on the workers' cores
+    try:
+        app()
+    except SweepError as error:
+        from sweep.model.names import printable
+
+        lines = map(printable, str(error).splitlines())
+        print("Error:", "\n".join(lines), file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # spares the interpreter a last collection of every library's objects

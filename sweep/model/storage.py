@@ -1,0 +1,73 @@
+"""A model on disk: `model.json` and `weights.safetensors`. Data only, so loading runs no code."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from .errors import SweepError
+from .spec import Spec
+
+FORMAT = 1
+MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trial's networks, and their share of the model's answer."""
+
+    name: str
+    share: float
+    spec: Spec
+    tensors: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    encoder: dict[str, Any]  # as `Encoder.to_dict` gives it
+    members: list[Member]
+
+    def save(self, folder: Path) -> None:
+        tensors = {f"{m.name}/{key}": t for m in self.members for key, t in m.tensors.items()}
+        weights = safetensors.numpy.save(tensors)
+        members = [
+            {"name": m.name, "share": m.share, "spec": m.spec.to_dict()} for m in self.members
+        ]
+        content = {"members": members, "encoder": self.encoder}
+        manifest = {"format": FORMAT, "sha256": _digest(content, weights)} | content
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / WEIGHTS).write_bytes(weights)
+        (folder / MANIFEST).write_text(json.dumps(manifest), "utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "StoredModel":
+        damaged = f"The model in {folder} is damaged: %s. Copy, export or promote it again."
+        try:
+            content = json.loads((folder / MANIFEST).read_bytes())
+            if (version := content.pop("format")) > FORMAT:
+                raise SweepError(
+                    f"This model has format {version}, and this version of sweep reads up to "
+                    f"{FORMAT}. Upgrade sweep to open it."
+                )
+            digest, weights = content.pop("sha256"), (folder / WEIGHTS).read_bytes()
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise SweepError(damaged.replace("%s", f"it cannot be read ({error!r})")) from error
+        if digest != _digest(content, weights):
+            raise SweepError(damaged.replace("%s", "its files do not match their checksum"))
+        tensors = safetensors.numpy.load(weights)
+
+        def member(name: str, share: float, spec: dict[str, Any]) -> Member:
+            own = {k.split("/")[1]: t for k, t in tensors.items() if k.startswith(f"{name}/")}
+            return Member(name, share, Spec.from_dict(spec), own)
+
+        return cls(content["encoder"], [member(**fields) for fields in content["members"]])
+
+
+def _digest(content: dict[str, Any], weights: bytes) -> str:
+    digest = hashlib.sha256(weights)
+    digest.update(json.dumps(content, sort_keys=True).encode())
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Space files, the Optuna study, worker pools and the ensemble."""

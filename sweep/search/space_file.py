@@ -1,0 +1,100 @@
+"""Reads a space from a built-in name, a YAML or JSON file, or a dict, and applies `--set`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
+
+from sweep.model.errors import InputError
+from sweep.search import keys
+from sweep.search.space import Space
+
+MOST_BYTES = 2**20
+_PACKAGE = Path(__file__).parent.parent
+# A wheel carries the folder inside the package; a checkout has it beside the package.
+BUILT_IN = {
+    path.stem: path
+    for folder in (_PACKAGE.parent, _PACKAGE)
+    for path in sorted((folder / "search_spaces").glob("*.yaml"))
+}
+Source = str | Path | Mapping[str, Any]
+Settings = str | Iterable[str] | Mapping[str, Any]
+
+
+def load_space(source: Source = "default", settings: Settings = ()) -> Space:
+    space = _load(source, Path(), ())
+    try:
+        if isinstance(settings, Mapping):
+            return space.changed(dict(settings))
+        texts = [settings] if isinstance(settings, str) else settings
+        pairs = [_setting(text, space) for text in texts]
+        for name, _ in pairs:
+            if sum(name == other for other, _ in pairs) > 1:
+                raise InputError(f"{name} is given twice. For a choice, type {name}=a,b.")
+        return space.changed(dict(pairs))
+    except InputError as error:
+        raise InputError(f"--set: {error}") from None
+
+
+def _load(source: Source, folder: Path, within: tuple[Path, ...]) -> Space:
+    if isinstance(source, Mapping):
+        path, given = None, dict(source)
+    else:
+        path = BUILT_IN.get(keys.word(source), folder / Path(source).expanduser())
+        if not path.is_file():
+            hint = keys.suggestion(keys.word(source), BUILT_IN)
+            raise InputError(f'The space "{source}" is neither a file nor built in. {hint}')
+        if path.resolve() in within:
+            raise InputError(f"{path} extends itself, through {within[-1].name}. Break the loop.")
+        given, folder, within = _read(path), path.parent, (*within, path.resolve())
+    named = [key for key in given if keys.word(key) == "extends"]
+    parent = str(given.pop(named[0])) if named else "default"
+    base = Space() if path == BUILT_IN["default"] else _load(parent, folder, within)
+    try:
+        return base.changed(given)
+    except InputError as error:
+        raise InputError(f"{path or 'The space'}: {error}") from None
+
+
+def _read(path: Path) -> dict[Any, Any]:
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path} is larger than 1 MB, so it is no space file. Check the path.")
+    from charset_normalizer import from_path
+
+    text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    given = _parse(text.expandtabs(2).replace("\xa0", " "), str(path))
+    if not isinstance(given, dict):
+        raise InputError(f"{path} must hold lines of `key: value`, such as `lr: 0.001`.")
+    return given
+
+
+def _parse(text: str, where: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except DuplicateKeyError as error:
+        line, key = error.problem_mark.line + 1, error.problem.split('"')[1]
+        raise InputError(f"{where}, line {line}: {key} is given twice. Keep one.") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", error)
+        raise InputError(f"{where}{line} is not valid YAML or JSON: {problem}.") from None
+
+
+def _setting(text: str, space: Space) -> tuple[str, Any]:
+    """`lr=0.01`, `optimizer=adam,sgd`, `lr=1e-4..1e-2`, or any YAML after the `=`."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f'"{text}" must be KEY=VALUE, such as lr=0.001.')
+    name = keys.word(name)
+    if ends := re.fullmatch(r"([\w.+-]+?)\s*\.\.\s*([\w.+-]+)", value):
+        old = space.domains.get(name)
+        log = old.log if isinstance(old, keys.Range) else name in ("lr", *keys.SIZED)
+        return name, {"min": ends[1], "max": ends[2], "log": log and ends[1].strip("0.") != ""}
+    if "," in value and value[0] not in "[{":
+        value = f"[{value}]"
+    return name, _parse(re.sub(r":(?=\S)", ": ", value), f'"{text}"')

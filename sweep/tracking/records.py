@@ -1,0 +1,105 @@
+"""What a sweep's folder holds. A change here is a change to the stored format."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+Scores = dict[str, float]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants", defer_build=True)
+
+    def but(self, **changes: Any) -> Any:
+        return self.model_copy(update=changes)
+
+
+class DataRecord(Record):
+    name: str
+    path: str | None  # none for a DataFrame
+    file_digest: str | None
+    fingerprint: str  # of the parsed table, so the same for every way of saving it
+    options: dict[str, Any]  # the ReadOptions
+    description: dict[str, Any]  # as `sweep inspect --json` gives it
+    notes: list[str]
+    rows: int
+    test_rows: int
+    folds: int
+
+
+class SweepRecord(Record):
+    format: int = FORMAT
+    id: str  # unique, unlike the name; the MLflow experiment carries it as a tag
+    name: str
+    model_name: str
+    created: float
+    command: str
+    data: DataRecord
+    target: str
+    task: str
+    metric: str
+    seed: int
+    space_name: str
+    space: dict[str, Any]
+    prune: bool
+    trials: int | None  # the budget, with whatever `resume` has added
+    seconds: float | None
+    versions: dict[str, str]
+    server: str | None  # the team's MLflow server, without credentials
+
+
+class TrialRecord(Record):
+    number: int
+    state: Literal["complete", "pruned", "diverged", "failed"]
+    note: str = ""  # why it ended early
+    params: dict[str, Any]  # the Spec
+    train: Scores = {}
+    val: Scores = {}
+    curve_epochs: list[int] = []
+    train_loss: list[float] = []
+    val_loss: list[float] = []
+    rung_loss: list[float] = []
+    best_loss: float | None = None
+    best_epoch: int = 0
+    epochs_trained: int = 0
+    n_inputs: int = 0
+    n_weights: int = 0  # of all its folds
+    started: float = 0.0
+    seconds: float = 0.0
+    finished_at: float = 0.0  # seconds of the sweep's budget that were used when it ended
+    run_id: str | None = None  # set once MLflow holds all of it
+
+    @property
+    def name(self) -> str:
+        return trial_name(self.number)
+
+
+def trial_name(number: int) -> str:
+    return f"trial-{number:03}"
+
+
+class EnsembleRecord(Record):
+    members: dict[int, float]  # each trial's share
+    train: Scores
+    val: Scores
+    run_id: str | None = None
+
+
+class Baseline(Record):
+    val: Scores
+    test: Scores
+
+
+class Outcome(Record):
+    """Written when a sweep stops, and removed when it resumes."""
+
+    state: Literal["finished", "interrupted", "failed"]
+    seconds: float
+    winner: int | Literal["ensemble"] | None = None
+    ensemble: EnsembleRecord | None = None
+    test: Scores = {}  # the winner's
+    interval: tuple[float, float] | None = None  # 95%, of the test score that was optimised
+    baselines: dict[str, Baseline] = {}
+    notes: list[str] = []
+    run_id: str | None = None  # the summary's

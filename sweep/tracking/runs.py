@@ -1,0 +1,117 @@
+"""What each MLflow run of a sweep holds."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from sweep.model.spec import Spec
+from sweep.tracking.records import EnsembleRecord, Outcome, SweepRecord, TrialRecord, trial_name
+from sweep.train.metrics import sign
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    key: str  # finds the run again, so that logging it twice makes one run
+    started: float
+    ended: float
+    status: str = "FINISHED"
+    params: dict[str, Any] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    metrics: list[tuple[str, float, int]] = field(default_factory=list)  # key, value, step
+    files: dict[str, str] = field(default_factory=dict)  # text artifacts
+
+
+def score_metrics(**parts: dict[str, float]) -> list[tuple[str, float, int]]:
+    return [(f"{part}_{k}", v, 0) for part, scores in parts.items() for k, v in scores.items()]
+
+
+def ranked(trials: list[TrialRecord], metric: str) -> list[TrialRecord]:
+    """Best first, with every complete trial ahead of the others."""
+
+    def rank(trial: TrialRecord) -> tuple[bool, bool, float]:
+        score = sign(metric) * trial.val.get(metric, 0.0)
+        return trial.state != "complete", metric not in trial.val, score
+
+    return sorted(trials, key=rank)
+
+
+def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
+    spec = Spec.from_dict(trial.params)
+    shape = {"widths": spec.shape, "layers": len(spec.widths), "total_units": sum(spec.widths)}
+    curves = [
+        (key, value, epoch)
+        for key, values in (("loss/train", trial.train_loss), ("loss/val", trial.val_loss))
+        for epoch, value in zip(trial.curve_epochs, values, strict=True)
+    ]
+    facts = [(key, getattr(trial, key), 0) for key in ("epochs_trained", "best_epoch", "seconds")]
+    note = f"A {spec.shape} network of {trial.n_inputs} inputs, on {sweep.data.folds} folds."
+    return Run(
+        trial.name,
+        trial.name,
+        trial.started,
+        trial.started + trial.seconds,
+        "FAILED" if trial.state == "failed" else "FINISHED",
+        trial.params | shape,
+        {"state": trial.state, "mlflow.note.content": note}
+        | ({"reason": trial.note} if trial.note else {}),
+        curves + facts + score_metrics(train=trial.train, val=trial.val),
+    )
+
+
+def ensemble_run(sweep: SweepRecord, ensemble: EnsembleRecord, now: float) -> Run:
+    members = {trial_name(number): share for number, share in ensemble.members.items()}
+    listed = ", ".join(f"{name} ({share:.0%})" for name, share in members.items())
+    return Run(
+        "ensemble",
+        f"ensemble-{hashlib.sha256(repr(members).encode()).hexdigest()[:12]}",
+        now,
+        now,
+        params={"members": listed},
+        tags={"state": "complete", "mlflow.note.content": f"A weighted mean of {listed}."},
+        metrics=score_metrics(train=ensemble.train, val=ensemble.val),
+        files={"members.json": json.dumps(members, indent=1)},
+    )
+
+
+def summary_run(sweep: SweepRecord, trials: list[TrialRecord], outcome: Outcome, now: float) -> Run:
+    winner = trial_name(outcome.winner) if isinstance(outcome.winner, int) else outcome.winner
+    params = {
+        "data": sweep.data.name,
+        "fingerprint": sweep.data.fingerprint,
+        "rows": sweep.data.rows,
+        "test_rows": sweep.data.test_rows,
+        "folds": sweep.data.folds,
+        "target": sweep.target,
+        "task": sweep.task,
+        "metric": sweep.metric,
+        "seed": sweep.seed,
+        "space": sweep.space_name,
+        "trials": len(trials),
+        "winner": winner,
+    } | {f"version.{library}": version for library, version in sweep.versions.items()}
+    rows: list[dict[str, Any]] = [
+        {"run": t.name, "state": t.state}
+        | {key: value for key, value, _ in score_metrics(val=t.val, train=t.train)}
+        | t.params
+        | {"widths": Spec.from_dict(t.params).shape}
+        for t in ranked(trials, sweep.metric)
+    ]
+    columns = list(rows[0]) if rows else []
+    table = {"columns": columns, "data": [[row.get(key) for key in columns] for row in rows]}
+    baselines = {f"{name}_test": baseline.test for name, baseline in outcome.baselines.items()}
+    table_tag = json.dumps([{"path": "leaderboard.json", "type": "table"}])
+    return Run(
+        "summary",
+        f"summary-{outcome.seconds:.3f}",
+        sweep.created,
+        now,
+        params=params,
+        tags={"state": "summary", "mlflow.loggedArtifacts": table_tag},
+        metrics=score_metrics(test=outcome.test, **baselines),
+        files={
+            "leaderboard.json": json.dumps(table),
+            "space.json": json.dumps(sweep.space, indent=1),
+        },
+    )
