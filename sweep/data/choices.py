@@ -15,8 +15,9 @@ class Choice:
 
     kind: str | None = None
     decimal: str | None = None
-    day_first: bool | None = None
+    order: str | None = None  # "day" or "month" first
     missing: tuple[str, ...] = ()
+    named: bool = False  # said of this column, so it holds even against what the cells show
 
 
 class Choices:
@@ -32,7 +33,7 @@ class Choices:
             raise InputError(f"{quoted(self.target)} is the target, so {flag} cannot name it.")
         self._kinds = self._exclusive(number="number", category="category", date="date")
         self._decimals = self._exclusive(decimal_comma=",", decimal_point=".")
-        self._orders = self._exclusive(day_first=True, month_first=False)
+        self._orders = self._exclusive(day_first="day", month_first="month")
         self._missing = [self._missing_value(text) for text in options.missing]
 
     def about(self, name: str) -> Choice:
@@ -41,6 +42,7 @@ class Choices:
             self._decimals.get(name, self._decimals.get(EVERY_COLUMN)),
             self._orders.get(name, self._orders.get(EVERY_COLUMN)),
             tuple(value for column, value in self._missing if column in (name, None)),
+            named=name in self._decimals or name in self._orders,
         )
 
     def _find(self, name: str, option: str) -> str:
@@ -67,7 +69,7 @@ class Choices:
                 found += [self._find(part, option) for part in parts]
         return found
 
-    def _exclusive(self, **meanings: object) -> dict:
+    def _exclusive(self, **meanings: str) -> dict[str, str]:
         said: dict[str, str] = {}
         for option in meanings:
             for name in self._several(option):

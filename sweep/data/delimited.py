@@ -6,21 +6,23 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from sweep.data.layout import HEAD_ROWS, find_layout
+from sweep.data.layout import HEAD_ROWS, find_layout, is_value
 from sweep.data.options import ReadOptions
 from sweep.data.source import Source
+from sweep.model.batch import holds
 from sweep.model.errors import InputError
 from sweep.model.names import counted
 
 SEPARATORS = "\t|;,"  # on a tie the earlier wins, since it is the less likely to be inside a cell
-_HEAD_CHARACTERS = 2_000_000
-_BLOCK_BYTES = 1 << 20
+_HEAD_CHARACTERS = 100_000
+_BLOCK_BYTES = 1 << 23
+_LINES_PER_BLOCK = 2000  # wide tables get larger blocks, since each costs time per column
 _BATCH_CELLS = 500_000
 
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
@@ -30,10 +32,12 @@ class Delimited:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.source = source
         with source.text() as text:
-            lines = text.readlines(_HEAD_CHARACTERS // 50)
-            if len(lines) < 30:
-                lines += text.readlines(_HEAD_CHARACTERS)
-        lines = lines[: HEAD_ROWS + (options.header or 0)]
+            lines, n_characters = [], 0
+            for line in islice(text, HEAD_ROWS + (options.header or 0)):
+                lines.append(line)
+                n_characters += len(line)
+                if n_characters > _HEAD_CHARACTERS and len(lines) > 15 + (options.header or 0):
+                    break
         self._longest_line = max(map(len, lines), default=0)
         declared = re.match(r'"?sep=(.)"?[\s,;]*$', lines[0], re.I) if lines else None
         if declared:
@@ -48,8 +52,7 @@ class Delimited:
             ends.append(reader.line_num)
         self.layout = find_layout(rows, options)
         self._lines_above = ends[self.layout.start]
-        self._short_lines: list[int] = []
-        self._n_short = 0
+        self._n_short = self._first_short = 0
 
     @property
     def notes(self) -> list[str]:
@@ -57,101 +60,88 @@ class Delimited:
             return []
         return [
             f"{counted(self._n_short, 'row')} had too few cells, the first on line "
-            f"{self._short_lines[0]:,}. The last columns are read as missing there."
+            f"{self._first_short:,}. The last columns are read as missing there."
         ]
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """Arrow reads as long as every row is regular. From there on, each row is looked at."""
         n_done = 0
         if not self._padded:
-            try:
-                for batch in self._regular_batches():
-                    # A quote left open in the last column swallows rows and leaves no other trace.
-                    if pc.any(pc.match_substring(batch.columns[-1], "\n")).as_py():
-                        break
-                    n_done += batch.num_rows
-                    yield batch.to_pandas()
-                else:
-                    return
-            except pa.ArrowInvalid:
-                pass
+            size = max(_BLOCK_BYTES, min(_LINES_PER_BLOCK * self._longest_line, 8 * _BLOCK_BYTES))
+            for block, end in self.source.utf8_blocks(self._lines_above, size):
+                table = self._regular(block, end)
+                if table is None:
+                    break
+                n_done += table.num_rows
+                yield table.to_pandas(use_threads=False)
+            else:
+                return
         rows = islice(self._checked_rows(), n_done, None)
         while some := list(islice(rows, 1 + _BATCH_CELLS // len(self.layout.names))):
             yield pd.DataFrame(some, columns=self.layout.names, dtype="str")
 
-    def _regular_batches(self) -> Iterator[pa.RecordBatch]:
-        names = self.layout.names
-        block = max(_BLOCK_BYTES, 1000 * min(self._longest_line, 64_000))
-        with self.source.text() as text:
-            for _ in range(self._lines_above):
-                text.readline()
-            # Blocks are cut here, not by Arrow, whose own reader runs ahead on another thread.
-            while piece := text.read(4 * block):
-                piece += text.readline()
-                while piece.count('"') % 2 and len(piece) < 8 * block and (line := text.readline()):
-                    piece += line
-                yield from pyarrow.csv.read_csv(
-                    pa.BufferReader(piece.encode()),
-                    pyarrow.csv.ReadOptions(column_names=names, block_size=block * 2),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=self.separator, newlines_in_values='"' in piece
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
-                    ),
-                ).to_batches()
+    def _regular(self, block: bytes, end: int) -> pa.Table | None:
+        names, has_quotes = self.layout.names, b'"' in block
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(memoryview(block)[:end]),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=max(end // 4, 1 << 20)),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=has_quotes),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()),
+                    check_utf8=not block.isascii(),
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        # A quote left open swallows rows, and leaves no trace but the line ends in its cell.
+        return None if has_quotes and any(holds(c, b"\r\n") for c in table.columns) else table
 
     def _checked_rows(self) -> Iterator[list[str]]:
         width, line = len(self.layout.names), self._lines_above + 1
-        with self.source.text() as text:
-            reader = self._reader(islice(text, self._lines_above, None))
+        record: list[str] = []  # the lines of the row being read
+
+        def recorded(lines: Iterator[str]) -> Iterator[str]:
+            for text in lines:
+                record.append(text)
+                yield text
+
+        with self.source.text() as file:
             try:
-                for row in reader:
-                    end = self._lines_above + reader.line_num
-                    if end > line:
-                        self._check_quotes(row, line)
+                for row in self._reader(recorded(islice(file, self._lines_above, None))):
+                    if len(record) > 1:  # a cell of several lines, or a quote left open
+                        next(self._reader(iter(record), strict=True))
                     if row:
                         yield row if len(row) == width else self._fitted(row, line)
-                    line = end + 1
-            except csv.Error as error:
+                    line += len(record)
+                    record.clear()
+            except csv.Error:
                 raise InputError(
-                    f"Line {line:,} cannot be read ({error}). Check its quotes."
+                    f"Line {line:,} opens a quote that swallows the lines after it. "
+                    "Close the quote or remove it."
                 ) from None
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         width = len(self.layout.names)
-        if any(cell.strip() for cell in row[width:]) and not row[0].startswith("#"):
-            raise InputError(
-                f"Line {line:,} has {len(row)} cells, but the table has {counted(width, 'column')}. "
-                f"Put quotes around any cell that holds {self.separator!r}, or remove the line."
-            )
-        if row[0].startswith("#") and row[0][1:2] in " #":
+        if row[0].startswith("#") and not row[0][1:2].isdecimal():  # a comment, not item #7
             row = [self.separator.join(row)]
+        if any(cell.strip() for cell in row[width:]):
+            separator = "a tab" if self.separator == "\t" else f'"{self.separator}"'
+            raise InputError(
+                f"Line {line:,} has {len(row)} cells, but the table has {counted(width, 'column')}."
+                f" Put quotes around any cell that holds {separator}, or remove the line."
+            )
         if 1 < len(row) < width and any(row) and any(self.layout.header[len(row) :] or [True]):
-            self._short_lines = self._short_lines or [line]
+            self._first_short = self._first_short or line
             self._n_short += 1
         return (row + [""] * width)[:width]
 
-    def _check_quotes(self, row: list[str], line: int) -> None:
-        """Refuses a cell of several lines, if those lines look like rows of the table."""
-        n_separators = len(self.layout.names) - 1
-        for cell in row:
-            inner = cell.splitlines()[1:]
-            n_rows = sum(text.count(self.separator) == n_separators for text in inner)
-            if (
-                n_separators
-                and n_rows > len(inner) / 2
-                and (n_rows > 2 or n_separators > 2 or cell.endswith("\n"))
-            ):
-                raise InputError(
-                    f"Line {line:,} opens a quote that swallows the {counted(len(inner), 'line')} "
-                    "after it. Close the quote or remove it."
-                )
-
-    def _reader(self, lines: Iterator[str]) -> "csv._reader":  # type: ignore[name-defined]
+    def _reader(self, lines: Iterator[str], strict: bool = False) -> Any:
         if self.separator == " ":
             lines = (line.strip() + "\n" for line in lines)
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self._padded)
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self._padded, strict=strict
+        )
 
 
 def _separator(lines: list[str]) -> str:
@@ -167,9 +157,13 @@ def _separator(lines: list[str]) -> str:
         return max(widths.values(), default=0)
 
     text = "".join(lines)
-    n_lines = sum(bool(line.strip()) for line in lines)
+    filled = [line.strip() for line in lines if line.strip()]
     best = max(SEPARATORS, key=n_table_rows)
-    if n_table_rows(best) == 0 and n_lines > 1:
-        text = "".join(line.strip() + "\n" for line in lines)
-        return " " if n_table_rows(" ") >= n_lines - 1 else ","
+    if len(filled) < 2:
+        return best
+    if best == "," and "," not in filled[0] and all(map(is_value, filled[1:])):
+        return ";"  # one column, with decimal commas
+    if n_table_rows(best) == 0 and " " in filled[0]:
+        text = "\n".join(filled)
+        return " " if n_table_rows(" ") >= max(2, len(filled) - 1) else best
     return best

@@ -13,11 +13,13 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from sweep.data import layout, limits
+from sweep.data import layout, limits, rows
 from sweep.data.delimited import Delimited
+from sweep.data.hints import hints
 from sweep.data.options import ReadOptions
 from sweep.data.source import Source
 from sweep.model import names
+from sweep.model.columns import HINTS
 from sweep.model.errors import InputError
 from sweep.model.names import listed, quoted
 
@@ -38,15 +40,27 @@ class Chunks:
         self._source = Source(path)
         self._options = options
         self._whole = False
+        self._hints: str | None = None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        padding = None
+        padding, before = None, 0.0
         for frame in self._frames():
             padding = _padding(frame) if padding is None else padding
             if set(padding) - set(_padding(frame)):
                 raise InputError("A column with no name has cells far down the file. Name it.")
-            if len(frame):
-                yield frame.drop(columns=padding)
+            frame, after = self.hinted(frame.drop(columns=padding)), self.fraction
+            for start in range(0, len(frame), _CHUNK_ROWS):
+                share = min(1, (start + _CHUNK_ROWS) / len(frame))
+                self.fraction = before + share * (after - before)
+                yield frame.iloc[start : start + _CHUNK_ROWS].reset_index(drop=True)
+            before = after
+
+    def hinted(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Marks a frame with how the file writes numbers and dates, for an encoder to see."""
+        if self._hints is None and len(frame):
+            self._hints = hints(frame, self.separator, self._options)
+        frame.attrs[HINTS] = self._hints or "{}"
+        return frame
 
     def whole(self) -> pd.DataFrame:
         """All the rows at once, if they fit in memory."""
@@ -55,7 +69,8 @@ class Chunks:
         for frame in self._frames():
             frames.append(frame)
             n_rows, n_bytes = n_rows + len(frame), n_bytes + _size(frame)
-            share = self.fraction if n_bytes > 2**24 and self.fraction else 1.0
+            # The share read so far tells the whole size long before the whole is in memory.
+            share = self.fraction if n_bytes > 2**25 and self.fraction else 1.0
             limits.check_size(int(n_rows / share), int(n_bytes / share))
         frame = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
         return frame.drop(columns=padding) if (padding := _padding(frame)) else frame
@@ -87,31 +102,26 @@ class Chunks:
         batches = reader.batches()
         batch = next(batches, None)
         while batch is not None:
+            self.fraction = max(self.fraction, self._source.fraction_read)
             following = next(batches, None)
-            self.fraction = self._source.fraction_read
-            yield layout.data_rows(batch, reader.layout, left_out, last=following is None)
+            yield rows.data_rows(batch, reader.layout, left_out, last=following is None)
             batch = following
-        self.notes += reader.notes + layout.left_out_note(left_out)
+        self.notes += reader.notes + rows.left_out_note(left_out)
 
     def _workbook(self) -> Iterator[pd.DataFrame]:
         from python_calamine import CalamineError, CalamineWorkbook
 
         try:
-            with self._source.bytes() as stream:
-                rows = self._sheet(CalamineWorkbook.from_filelike(stream))
+            with self._source.binary() as stream:
+                grid = self._sheet(CalamineWorkbook.from_filelike(stream))
         except CalamineError as error:
             raise _damaged(self._source.shown, error) from None
-        margin = min(
-            (next(i for i, c in enumerate(row) if c != "") for row in rows if any(row)), default=0
-        )
-        rows = [[_cell(cell) for cell in row[margin:]] for row in rows]
-        found = layout.find_layout(
-            rows[: layout.HEAD_ROWS + (self._options.header or 0)], self._options
-        )
+        head = grid[: layout.HEAD_ROWS + (self._options.header or 0)]
+        found = layout.find_layout(head, self._options)
         left_out: Counter[str] = Counter()
-        frame = pd.DataFrame(rows[found.start :], columns=found.names, dtype=object)
-        frame = layout.data_rows(frame, found, left_out, last=True)
-        self.notes += found.notes + layout.left_out_note(left_out)
+        frame = pd.DataFrame(grid[found.start :], columns=found.names, dtype=object)
+        frame = rows.data_rows(frame, found, left_out, last=True)
+        self.notes += found.notes + rows.left_out_note(left_out)
         yield frame
 
     def _sheet(self, book: Any) -> list[list[Any]]:
@@ -136,12 +146,16 @@ class Chunks:
                 hint = names.suggestion(wanted, sheets)
                 raise InputError(f"The workbook has no sheet {quoted(wanted)}. {hint}")
             sheet = book.get_sheet_by_index(place, load_merged_cells=False)
-        return sheet.to_python(skip_empty_area=False) if sheet.height else []
+        if not sheet.height:
+            return []
+        # Empty columns at the left go. Empty rows on top stay, to keep the sheet's row numbers.
+        margin = sheet.start[1]
+        return [list(map(_cell, row[margin:])) for row in sheet.to_python(skip_empty_area=False)]
 
     def _parquet(self) -> Iterator[pd.DataFrame]:
         import pyarrow.parquet
 
-        with self._source.bytes() as stream:
+        with self._source.binary() as stream:
             file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
             n_rows, n_columns, n_done = file.metadata.num_rows, len(file.schema_arrow), 0
             limits.check_columns(n_columns)
@@ -164,13 +178,13 @@ class Chunks:
         records = self._records()
         while some := list(islice(records, _CHUNK_ROWS)):
             self.fraction = self._source.fraction_read
-            rows = [[record.get(key) for key in keys] for record in some]
-            yield pd.DataFrame(rows, columns=columns, dtype=object)
+            grid = [[record.get(key) for key in keys] for record in some]
+            yield pd.DataFrame(grid, columns=columns, dtype=object)
 
     def _records(self) -> Iterator[dict[str, Any]]:
         with self._source.text() as text:
             for number, line in enumerate(text, 1):
-                if not line.strip():
+                if not line.strip() or line.startswith(("#", "//")):
                     continue
                 is_array = line.lstrip().startswith("[")
                 try:
@@ -194,11 +208,11 @@ def _cell(cell: Any) -> Any:
 def _padding(frame: pd.DataFrame) -> list[str]:
     """The columns with neither a name nor a cell."""
     unnamed = filter(layout.UNNAMED.fullmatch, frame.columns)
-    return [name for name in unnamed if layout.is_blank(frame[name]).all()]
+    return [name for name in unnamed if rows.is_blank(frame[name]).all()]
 
 
 def _size(frame: pd.DataFrame) -> int:
-    return int(frame.memory_usage(index=False).sum())
+    return sum(column.array.nbytes for _, column in frame.items())
 
 
 def _damaged(shown: str, error: Exception) -> InputError:

@@ -1,16 +1,17 @@
 """Learns, from the training rows alone, the statistics that an encoder needs."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.data.kinds import Parsed
 from sweep.data.limits import MOST_LEVELS
+from sweep.data.parsed import Parsed
 from sweep.model import dates
 from sweep.model.columns import CategoryColumn, Column, DateColumn, features_of
 
-_MOST_FOR_QUANTILES = 100_000  # rows; more would not move a quartile by 1% of the spread
+_MOST_FOR_QUANTILES = 50_000  # rows; more would not move a quartile by 1% of the spread
+_FEW_LEVELS = 20
 _CYCLES = {  # the days that the rows must span before a cycle says more than the trend does
     "year": (366, ("year_sin", "year_cos")),
     "month": (62, ("month",)),
@@ -19,35 +20,51 @@ _CYCLES = {  # the days that the rows must span before a cycle says more than th
 }
 
 
-def fit_column(parsed: Parsed, rows: np.ndarray) -> tuple[Column, list[tuple[float, float]], Any]:
-    """The fitted column, the centre and spread of each of its numbers, and a typical cell."""
+class Fitted(NamedTuple):
+    column: Column
+    scales: list[tuple[float, float]]  # the centre and spread of each of its numbers
+    typical: Any  # the median or the mode, as a cell
+
+
+def fit_column(parsed: Parsed, rows: np.ndarray) -> Fitted:
     column, values = parsed.column, parsed.values[rows]
     if isinstance(column, CategoryColumn):
-        counts = np.bincount(values, minlength=len(parsed.keys))
-        seen = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
-        # Where there are many levels, those seen once train code 0, which unseen ones will get.
-        kept = seen if len(seen) <= 20 else [i for i in seen[:MOST_LEVELS] if counts[i] > 1]
-        levels = tuple(parsed.keys[i] for i in kept)
-        mode = next((str(parsed.spellings[i]).strip() for i in kept if parsed.keys[i]), None)
-        return replace(column, levels=levels, complete=len(kept) == len(seen)), [], mode
+        return _fit_category(parsed, column, values)
     low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
     if np.isnan(low):
-        return column, [(0.0, 1.0)] * len(column.features), None
+        return Fitted(column, [(0.0, 1.0)] * len(column.features), None)
     column = replace(column, low=low, high=high)
-    known = values[~np.isnan(values)]
+    known = values[~np.isnan(values)] if parsed.gaps.any() else values
     if len(known) > _MOST_FOR_QUANTILES:
         known = known[np.random.default_rng(0).integers(len(known), size=_MOST_FOR_QUANTILES)]
-    median = float(np.median(known))
+    known = np.sort(known)
+    median = float(known[len(known) // 2])
+    typical: Any
     if isinstance(column, DateColumn):
         column = replace(column, features=_date_features(column, known))
-        typical: Any = column.show(median)
+        typical = column.show(median)
     else:
-        typical = float(f"{median:.6g}") if (known % 1).any() else round(median)
-    return column, [_center_and_spread(f) for f in features_of(column, known)], typical
+        whole = bool((known == np.floor(known)).all())
+        fractions = column.fractions or (not whole and max(-low, high) <= 1)
+        column = replace(column, whole=whole, fractions=fractions)
+        typical = round(median) if whole and abs(median) < 2**53 else median
+    return Fitted(column, [_center_and_spread(f) for f in features_of(column, known)], typical)
 
 
 def level_codes(parsed: Parsed, column: CategoryColumn) -> np.ndarray:
-    return np.array([column.code_of_key(key) for key in parsed.keys], np.int32)[parsed.values]
+    codes = column.codes
+    return np.array([codes.get(key, 0) for key in parsed.keys], np.int32)[parsed.values]
+
+
+def _fit_category(parsed: Parsed, column: CategoryColumn, values: np.ndarray) -> Fitted:
+    counts = np.bincount(values, minlength=len(parsed.keys))
+    n_seen = np.count_nonzero(counts)
+    kept = np.argsort(-counts, kind="stable")[: min(n_seen, MOST_LEVELS)].tolist()
+    if n_seen > _FEW_LEVELS:  # levels seen once train code 0, which unseen ones will get
+        kept = [i for i in kept if counts[i] > 1]
+    levels = tuple(parsed.keys[i] for i in kept)
+    mode = next((str(parsed.spellings[i]).strip() for i in kept if parsed.keys[i]), None)
+    return Fitted(replace(column, levels=levels, complete=bool(len(kept) == n_seen)), [], mode)
 
 
 def _date_features(column: DateColumn, known: np.ndarray) -> tuple[str, ...]:
@@ -55,17 +72,17 @@ def _date_features(column: DateColumn, known: np.ndarray) -> tuple[str, ...]:
         return _CYCLES["day"][1]
     span, features = (column.high - column.low) / dates.DAY, ["trend"]
     for cycle, (least, waves) in _CYCLES.items():
-        if span >= least and np.ptp(dates.calendar(known, cycle)) > 0:
+        if span >= least and np.ptp(dates.calendar(known, [cycle])) > 0:
             features += waves
     return tuple(features)
 
 
 def _center_and_spread(values: np.ndarray) -> tuple[float, float]:
     """The median, and the interquartile range or, where that is next to nothing, a wider one."""
-    least, low, q1, median, q3, high, most = np.quantile(
-        values, [0, 0.01, 0.25, 0.5, 0.75, 0.99, 1]
-    )
+    places = np.array([0, 0.01, 0.25, 0.5, 0.75, 0.99, 1]) * (len(values) - 1)
+    quantiles = np.interp(places, np.arange(len(values)), np.sort(values) / 2) * 2  # no overflow
+    least, low, q1, median, q3, high, most = quantiles.tolist()
     spread = q3 - q1
     if spread <= 1e-3 * (high - low):
         spread = (high - low) / 2 or (most - least) / 2
-    return float(median), float(spread) if 0 < spread < np.inf else 1.0
+    return median, spread if 0 < spread < np.inf else 1.0

@@ -1,5 +1,7 @@
 """The largest tables that are read. docs/tables.md states the same figures."""
 
+from pathlib import Path
+
 from sweep.model.errors import InputError
 
 MOST_ROWS = 50_000_000
@@ -21,7 +23,7 @@ def check_size(n_rows: int, n_bytes: int) -> None:
     """Refuses a table of this size, measured or estimated, before it is in memory."""
     if n_rows > MOST_ROWS:
         raise InputError(
-            f"The table has about {n_rows:,} rows; the limit is {MOST_ROWS:,}. Use a sample of them."
+            f"The table has about {n_rows:,} rows; the limit is {MOST_ROWS:,}. Use a sample."
         )
     needed = n_bytes * MEMORY_PER_BYTE
     if needed > 2**28 and needed > (memory := _memory()):
@@ -32,8 +34,6 @@ def check_size(n_rows: int, n_bytes: int) -> None:
 
 
 def _memory() -> int:
-    from pathlib import Path
-
     import psutil
 
     container = Path("/sys/fs/cgroup/memory.max")

@@ -1,13 +1,18 @@
 """Opens a file as bytes or text, through any compression."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
+import math
+import os
+import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -19,7 +24,10 @@ JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".pq", *JSON, *WORKBOOKS)
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91": bz2.open, b"\xfd7zXZ": lzma.open}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# Left to choose among all encodings, a detector takes Western text for Czech or Chinese.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _SAMPLE_BYTES = 1 << 16
 
 
@@ -33,6 +41,9 @@ def table_name(path: Path) -> str:
 
 class Source:
     def __init__(self, path: str | Path) -> None:
+        if not isinstance(path, str | os.PathLike):
+            kind = type(path).__name__
+            raise InputError(f"The data is a {kind}. Give a file's path or a pandas DataFrame.")
         self.path = Path(path).expanduser()
         self.shown = quoted(path, 200)
         if self.path.is_dir():
@@ -59,7 +70,7 @@ class Source:
     @cached_property
     def format(self) -> str:
         """One of "workbook", "parquet", "json" and "delimited". Content outranks the name."""
-        with self.bytes() as stream:
+        with self.binary() as stream:
             start = stream.read(8)
         suffixes = PurePosixPath(self._inner_name.lower()).suffixes
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -70,10 +81,11 @@ class Source:
         return "json" if is_json else "delimited"
 
     @contextmanager
-    def bytes(self) -> Iterator[IO[Any]]:
+    def binary(self) -> Iterator[IO[Any]]:
         with ExitStack() as stack:
             file = self.path.open("rb") if self._piped is None else io.BytesIO(self._piped)
-            stream = self._file = stack.enter_context(file)
+            stream: Any = stack.enter_context(file)
+            self._file = stream
             start = stream.read(5)
             stream.seek(0)
             for magic, unpack in _UNPACKERS.items():
@@ -91,24 +103,37 @@ class Source:
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
         encoding = self._encoding
-        with self.bytes() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
+        with self.binary() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
+
+    def utf8_blocks(self, n_lines_above: int, size: int) -> Iterator[tuple[bytes, int]]:
+        """The text below some lines, in blocks, each with the length that holds whole rows."""
+        with self.text() as text:
+            above = "".join(islice(text, n_lines_above))
+            if self._encoding != "utf_8_sig":
+                yield from _blocks(lambda: text.read(size).encode())
+                return
+        with self.binary() as stream:  # already UTF-8, so there is nothing to decode
+            stream.seek(len(above.encode()) + 3 * (stream.read(3) == codecs.BOM_UTF8))
+            yield from _blocks(lambda: stream.read(size))
 
     @cached_property
     def _encoding(self) -> str:
         # The sample is the first stretch that is not plain ASCII, however far in that is.
-        with self.bytes() as stream:
+        with self.binary() as stream:
             while (sample := stream.read(_SAMPLE_BYTES)).isascii() and b"\0" not in sample:
                 if not sample:
-                    return "utf_8"
+                    return "utf_8_sig"
             sample += stream.readline(_SAMPLE_BYTES)
             sample += stream.read(len(sample) % 2) if b"\0" in sample else b""
         from charset_normalizer import from_bytes
 
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if match is None or "\0" in str(match):
+        allowed = _WIDE_ENCODINGS if sample.count(0) > len(sample) / 5 else _ENCODINGS
+        # Tables are too unlike prose for the detector's limit on disorder.
+        match = from_bytes(sample, cp_isolation=allowed, threshold=math.inf).best()
+        if match is None or len(_CONTROL.findall(str(match))) > 10 + len(sample) / 20:
             raise InputError(
-                f"{self.shown} is not a table in a format that can be read. "
+                f"{self.shown} is not a table in a known format and encoding. "
                 "Save it as CSV (UTF-8), .xlsx, Parquet or JSON Lines."
             )
         return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
@@ -126,3 +151,20 @@ class Source:
         if archive.getinfo(str(tables[0])).flag_bits & 1:
             raise InputError(f"{self.shown} has a password. Unpack it first.")
         return str(tables[0])
+
+
+def _blocks(read: Callable[[], bytes]) -> Iterator[tuple[bytes, int]]:
+    block = read()
+    while more := read():
+        end = _line_start(block, len(block))
+        if b'"' in block and block.count(b'"', 0, end) % 2:  # inside a quoted cell, so back up
+            end = _line_start(block, block.rfind(b'"', 0, end)) or end
+        if end:
+            yield block, end
+        block = block[end:] + more
+    if block:
+        yield block, len(block)
+
+
+def _line_start(block: bytes, before: int) -> int:
+    return (block.rfind(b"\n", 0, before) + 1) or (block.rfind(b"\r", 0, before) + 1)

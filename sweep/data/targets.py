@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from sweep.data.choices import Choice
-from sweep.data.kinds import Habits, Parsed, as_category, as_measured
+from sweep.data.kinds import as_category
 from sweep.data.limits import MOST_CLASSES
+from sweep.data.parsed import Parsed, option
 from sweep.model import batch, cells
 from sweep.model.columns import CategoryColumn, DateColumn, NumberColumn
 from sweep.model.errors import InputError
-from sweep.model.names import fold, listed, quoted
+from sweep.model.names import fold, listed, quoted, readable
 
 _CLASS_NAME = re.compile(
     r"class|label|categor|type|species|digit|cluster|segment|group|kind|(\b|_)(id|code)$", re.I
 )
 _AMOUNT_NAME = re.compile(
-    r"quality|rating|score|stars|count|(\b|_)(n|num|number|age|days|years|hours)(\b|_)|price"
+    r"quality|rating|score|stars|count(?!r|y)|(\b|_)(n|num|number|age|days|years|hours)(\b|_)|price"
     r"|amount|total|qty|quantity|rooms|sales",
     re.I,
 )
@@ -27,49 +28,39 @@ _MOST_CODES = 12  # more integers than this are amounts, unless the column's nam
 
 
 def parse_target(
-    name: str, series: pd.Series, task: str | None, choice: Choice, habits: Habits
+    series: pd.Series, measured: Parsed | None, task: str | None, choice: Choice
 ) -> tuple[str, Parsed]:
     """The task and the parsed column. Rows with no target are its gaps."""
+    name = str(series.name)
     if task is None and choice.kind == "number":
         task = "regression"
-    parsed = as_measured(name, series, choice, habits)
-    if parsed is not None and isinstance(parsed.column, DateColumn):
+    if measured is not None and isinstance(measured.column, DateColumn):
         if task in (None, "regression"):
             raise InputError(
                 f"The target {quoted(name)} holds dates or times. Predict a number, such as the "
                 "days until then, or add --task multiclass to treat each as a class."
             )
-        parsed = None
-    notes = []
-    if parsed is not None:
-        known = parsed.values[~parsed.gaps]
-        _check_varies(
-            name,
-            [f"{v:g}" for v in {known.min(), known.max()}]
-            if len(known) and known.min() == known.max()
-            else ["", ""][: len(known)],
-        )
+        measured = None
+    notes: list[str] = []
+    if measured is not None:
+        _check_varies(name, [readable(v) for v in set(measured.bounds) if not np.isnan(v)])
+        are_classes = task != "regression"
         if task is None:
-            task, notes = _task_of_numbers(name, known)
-        if task == "regression":
-            return task, replace(parsed, notes=parsed.notes + notes)
-        if task != "classes":
-            notes = []
-    labels = _as_labels(name, series, choice, parsed)
+            are_classes, notes = _are_classes(name, measured.values[~measured.gaps])
+        if not are_classes:
+            return "regression", replace(measured, notes=measured.notes + notes)
+    labels = _as_labels(name, series, choice, measured)
     classes = [label for key, label in zip(labels.keys, labels.spellings, strict=True) if key]
     _check_varies(name, classes)
     if task == "regression":
-        if not labels.column.boolean:  # type: ignore[union-attr]
-            words = [c for c in classes if cells.number_readings(c) == (None, None)] or classes
-            raise InputError(
-                f"--task regression needs numbers, but {quoted(name)} holds {listed(words)}. "
-                "Leave --task out, or add --number to leave out the rows that hold text."
-            )
-        raise InputError(f"{quoted(name)} holds yes or no, not amounts. Use --task binary.")
+        words = [c for c in classes if cells.number_readings(c) == (None, None)] or classes
+        raise InputError(
+            f"--task regression needs numbers, but {quoted(name)} holds {listed(words)}. Leave "
+            f"--task out, or add {option('--number', name)} to leave out the rows that hold text."
+        )
     _check_classes(name, classes, int((~labels.gaps).sum()), task)
-    return "binary" if len(classes) == 2 else "multiclass", replace(
-        labels, notes=labels.notes + notes
-    )
+    task = "binary" if len(classes) == 2 else "multiclass"
+    return task, replace(labels, notes=labels.notes + notes)
 
 
 def ordered_classes(parsed: Parsed) -> tuple[CategoryColumn, list[Any], np.ndarray]:
@@ -102,24 +93,24 @@ def _typed(spellings: list[Any]) -> list[Any]:
     return texts
 
 
-def _task_of_numbers(name: str, known: np.ndarray) -> tuple[str, list[str]]:
+def _are_classes(name: str, known: np.ndarray) -> tuple[bool, list[str]]:
     if len(np.unique(known[:5000])) > MOST_CLASSES:
-        return "regression", []
+        return False, []
     levels = np.unique(known)
     if len(levels) == 2:
-        return "classes", []
+        return True, []
     if (levels % 1).any() or len(known) < 3 * len(levels):
-        return "regression", []
+        return False, []
     # Codes count up from 0 or 1, or are -1, 0, 1. Marks such as 3 to 8 start anywhere.
     like_codes = (
         len(levels) <= _MOST_CODES and levels[0] in (-1, 0, 1) and np.ptp(levels) <= len(levels)
     )
     found = f"{quoted(name)} holds {len(levels)} different whole numbers, read as"
     if (like_codes or _CLASS_NAME.search(name)) and not _AMOUNT_NAME.search(name):
-        return "classes", [f"{found} classes. If they are amounts, add --task regression."]
+        return True, [f"{found} classes. If they are amounts, add --task regression."]
     if len(levels) > 30:
-        return "regression", []
-    return "regression", [f"{found} amounts. If they are classes, add --task multiclass."]
+        return False, []
+    return False, [f"{found} amounts. If they are classes, add --task multiclass."]
 
 
 def _as_labels(name: str, series: pd.Series, choice: Choice, numbers: Parsed | None) -> Parsed:

@@ -67,12 +67,14 @@ def numbers(series: Any) -> Batch:
         return distinct(series)
     sure = pc.any(pc.match_substring_regex(head.filter(plain_head), _SURE_POINT)).as_py()
     mark = "." if sure else None
-    if pc.all(plain_head).as_py():
-        values = _cast(text, "float64" if sure else "int64")
+    if pc.all(pc.or_(plain_head, pc.equal(head, ""))).as_py():
+        lengths = pc.binary_length(text)
+        filled = text if pc.min(lengths).as_py() else pc.if_else(pc.equal(lengths, 0), None, text)
+        values = _cast(filled, "float64" if sure else "int64")
         # Arrow takes 0x1F for an integer, which no other path does.
-        if values is not None and (sure or not _holds(text, b"xX")):
-            return _whole(values.astype(np.float64), mark)
-    if _holds(text, b","):
+        if values is not None and (sure or not holds(text, b"xX")):
+            return _whole(values.astype(np.float64, copy=not values.flags.writeable), mark)
+    if holds(text, b","):
         mark = None
     text = pc.utf8_trim_whitespace(text)
     plain = pc.match_substring_regex(text, _PLAIN if mark else r"^-?\d+$").fill_null(False)
@@ -120,7 +122,8 @@ def _cast(text: Any, kind: Any) -> np.ndarray | None:
         return None
 
 
-def _holds(text: Any, characters: bytes) -> bool:
+def holds(text: Any, characters: bytes) -> bool:
+    """Whether any cell of an Arrow text column has one of these ASCII characters."""
     import pyarrow.compute as pc
 
     # Searching the raw bytes is far quicker, but they may include cells that were sliced off.

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from decimal import Decimal
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
@@ -40,8 +41,13 @@ _WRITTEN_WITH = {
     for mark, group in (".,", ",.")
 }
 _NOT_DIGITS = {".": re.compile(r"[^\d.]"), ",": re.compile(r"[^\d,]")}
+_TO_ASCII = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},  # full-width forms
+    **{0x2212: "-", 0x2013: "-", 0x2019: "'", 0x200B: None, 0xFEFF: None},
+}
 _WHOLE = re.compile(r"([-+]?)0*(\d+)(?:[.,]0{0,2})?")
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+_FRACTION = re.compile(r"[-+]?\d{0,15}[.,]\d+")
 
 # A cell's value if its decimal mark is a point, and if it is a comma. None where it cannot be.
 Readings = tuple[float | None, float | None]
@@ -53,14 +59,16 @@ def is_null(cell: object) -> bool:
 
 def number_readings(cell: object) -> Readings:
     """Both readings of a cell. A gap is NaN in both, and text that is no number is None in both."""
-    if isinstance(cell, float | Real | Decimal | np.bool_):
+    if not isinstance(cell, str) and isinstance(cell, float | Real | Decimal | np.bool_):
         try:
             return float(cell), float(cell)
         except OverflowError:
             return math.inf, math.inf
+    if isinstance(cell, timedelta):
+        return cell.total_seconds(), cell.total_seconds()
     if not isinstance(cell, str):
         return (math.nan, math.nan) if is_null(cell) else (None, None)
-    text = cell.strip().replace("\u2212", "-").replace("\u2019", "'")
+    text = (cell if cell.isascii() else cell.translate(_TO_ASCII)).strip().rstrip("\0")
     if text.startswith(("'", '="')):  # how spreadsheets keep a cell from being reformatted
         text = text.strip("='\"")
     parts = _DRESSED.fullmatch(text) if len(text) < 400 else None
@@ -102,16 +110,27 @@ def choose(readings: tuple[float | None, float | None], second: bool) -> float |
     return readings[not second] if readings[second] is None else readings[second]
 
 
-def label_key(cell: object, boolean: bool = False) -> str:
+def as_fractions(found: Sequence[object], values: list[float | None]) -> list[float | None]:
+    """Divides the cells with a per cent sign by 100, in decimal, so that 1.1% is just 0.011."""
+    return [
+        float(Decimal(repr(value)).scaleb(-2))
+        if value and isinstance(cell, str) and "%" in cell
+        else value
+        for cell, value in zip(found, values, strict=True)
+    ]
+
+
+def label_key(cell: object) -> str:
     """One spelling for every way to write a label: 7, 7.0 and " 07" are "7". A gap is ""."""
-    if isinstance(cell, Integral) and not isinstance(cell, bool):
-        key = str(cell)
-    else:
-        key = "" if cell is None else fold(cell)
-        if key in GAPS:
-            return ""
-        if whole := _WHOLE.fullmatch(key):
-            key = ("-" if whole[1] == "-" and whole[2] != "0" else "") + whole[2]
-        elif _FRACTION.fullmatch(key):
-            key = repr(float(key.replace(",", "."))).removesuffix(".0")
-    return str(BOOLEANS[key]).lower() if boolean and key in BOOLEANS else key
+    key = "" if cell is None else fold(cell)
+    if key in GAPS:
+        return ""
+    if key[0].isalpha():
+        return key
+    if _GROUPED.fullmatch(key):
+        key = key.replace(",", "")
+    if whole := _WHOLE.fullmatch(key):
+        return ("-" if whole[1] == "-" and whole[2] != "0" else "") + whole[2]
+    if _FRACTION.fullmatch(key):
+        return repr(float(key.replace(",", "."))).removesuffix(".0")
+    return key

@@ -5,33 +5,50 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sweep.model import batch, cells, dates
-from sweep.model.names import fold, readable
+from sweep.model.names import fold, quoted, readable
 
-FAR = 1.0  # a number is far outside the training range when it is this many ranges beyond it
+HINTS = "sweep.hints"  # the key of a frame's attrs that holds, as JSON, a Hint per column
 _UNDECLARED = ("", "na", "n/a", "none")  # pandas and R turn these into one another
+
+
+class Hint(NamedTuple):
+    """How a file for prediction writes a column. Each is ".", ",", "day", "month" or None."""
+
+    sure: str | None = None  # from an option, or from the column's other cells
+    likely: str | None = None  # from the other columns
+
+
+NO_HINT = Hint()
 
 
 @dataclass(frozen=True)
 class Measured:
-    """What number and date columns share. `read` gives None for a cell that is neither a value
-    nor a gap."""
+    """What number and date columns share."""
 
     name: str
     missing: Sequence[str] = ()  # declared by the user, or found malformed in training
     lenient: bool = False  # training had too many malformed cells to list, so any is a gap
+    fixed: bool = False  # the user chose the decimal mark or day order, against what cells show
     low: float = -math.inf
     high: float = math.inf
+
+    @cached_property
+    def usual(self) -> tuple[float, float]:
+        """The training range, tripled, and finite. A value beyond it earns a warning."""
+        margin, most = self.high - self.low, sys.float_info.max
+        return max(self.low - margin, -most), min(self.high + margin, most)
 
     @cached_property
     def _missing(self) -> frozenset[str]:
         return frozenset(self.missing)
 
-    def _excuse(self, found: Sequence[Any], values: list[float | None]) -> list[float | None]:
+    def excuse(self, found: Sequence[Any], values: list[float | None]) -> list[float | None]:
+        """Turns the cells that are known to mean nothing into gaps."""
         if not self.missing and not self.lenient:
             return values
         return [
@@ -39,53 +56,66 @@ class Measured:
             for cell, value in zip(found, values, strict=True)
         ]
 
-    @cached_property
-    def usual(self) -> tuple[float, float]:
-        """The finite bounds beyond which a value is far from those of training."""
-        margin, most = FAR * (self.high - self.low), sys.float_info.max
-        return max(self.low - margin, -most), min(self.high + margin, most)
-
-    def is_far(self, value: float | None) -> bool:
-        return value is None or not self.usual[0] <= value <= self.usual[1]
-
 
 @dataclass(frozen=True)
 class NumberColumn(Measured):
     kind: str = "number"
     decimal: str = "."  # settles cells such as 1,234 where nothing else does
+    guessed: bool = False  # no training cell showed the decimal mark, though some had marks
+    whole: bool = False  # training had only whole numbers
+    fractions: bool = False  # 12% is 0.12, not 12
     codes: Sequence[float] = ()  # numbers that stand for a gap, such as -200
 
     features = ("value",)
 
     def gather(self, series: Any) -> batch.Batch:
-        return batch.numbers(series)
+        return batch.distinct(series) if self.fixed else batch.numbers(series)
 
-    def read(self, found: Sequence[Any], mark: str | None = None) -> list[float | None]:
+    def read(self, found: Sequence[Any], hint: Hint, warnings: list[str]) -> list[float | None]:
+        """A value for each cell: NaN for a gap, None for text that is no number."""
         readings = [cells.number_readings(cell) for cell in found]
-        mark = mark or cells.shown_mark(readings)
-        values = [self._choose(pair, mark) for pair in readings]
-        if (self.low, self.high) == (0, 1) and None in values:
+        mark = hint.sure if hint.sure in (".", ",") else cells.shown_mark(readings)
+        mark = self.decimal if self.fixed else mark
+        values = [
+            self._settle(cell, pair, hint.likely)
+            if mark is None and cells.is_ambiguous(pair)
+            else cells.choose(pair, mark == ",")
+            for cell, pair in zip(found, readings, strict=True)
+        ]
+        if self.fractions:
+            values = cells.as_fractions(found, values)
+        values = self.excuse(found, values)
+        if self.whole and self.low >= 0 and self.high <= 1 and None in values:
             words = (cells.BOOLEANS.get(fold(cell)) for cell in found)
             values = [w if v is None else v for v, w in zip(values, words, strict=True)]
-        return self._excuse(found, values)
-
-    def _choose(self, readings: cells.Readings, mark: str | None) -> float | None:
-        value = cells.choose(readings, (mark or self.decimal) == ",")
-        if mark is None and cells.is_ambiguous(readings) and self.is_far(value):
-            # A file in another dialect: the readings differ a thousandfold, and only one fits.
-            other = cells.choose(readings, self.decimal != ",")
-            return value if self.is_far(other) else other
-        return value
+        return values
 
     def show(self, value: float) -> str:
         return readable(value)
+
+    def _settle(self, cell: str, readings: cells.Readings, likely: str | None) -> float | None:
+        """Reads 1,234 or 1.234, which may come from a file in another dialect than training's."""
+        if "," not in cell and "," not in (self.decimal, likely):
+            return readings[0]  # "1.234" is 1.234 unless something points to decimal commas
+        # The two readings differ a thousandfold, so often only one is like the training values.
+        low, high = min(self.low / 10, self.low * 10), max(self.high / 10, self.high * 10)
+        unit = 100 if self.fractions and "%" in cell else 1
+        fitting = [
+            value
+            for value in readings
+            if value is not None and low <= value / unit <= high and not (self.whole and value % 1)
+        ]
+        if len(fitting) == 1:
+            return fitting[0]
+        mark = likely if likely in (".", ",") and not self.guessed else self.decimal
+        return readings[mark == ","]
 
 
 @dataclass(frozen=True)
 class DateColumn(Measured):
     kind: str = "date"
     parts: str = "date"  # "date", "time" or "datetime"
-    day_first: bool = False
+    order: str | None = None  # "day" or "month" first; None if training had no 01/02/2024
     features: Sequence[str] = ("trend",)
 
     codes = ()
@@ -95,22 +125,24 @@ class DateColumn(Measured):
         plain = self.parts != "time" and not self.missing
         return batch.moments(series) if plain else batch.distinct(series)
 
-    def read(self, found: Sequence[Any], mark: str | None = None) -> list[float | None]:
+    def read(self, found: Sequence[Any], hint: Hint, warnings: list[str]) -> list[float | None]:
+        """Seconds for each cell: NaN for a gap, None for text that is no date."""
         if self.parts == "time":
-            return self._excuse(found, [dates.time_of_day(cell) for cell in found])
+            return self.excuse(found, [dates.time_of_day(cell) for cell in found])
         readings = [dates.date_readings(cell) for cell in found]
-        shown = shown_day_first(readings)
-        day_first = self.day_first if shown is None else shown
-        return self._excuse(found, [cells.choose(pair, day_first) for pair in readings])
+        sure = hint.sure if hint.sure in dates.ORDERS else dates.shown_order(readings)
+        order = self.order if self.fixed else sure or self.order
+        if order is None and any(doubts := list(map(cells.is_ambiguous, readings))):
+            cell = found[doubts.index(True)]
+            order = hint.likely if hint.likely in dates.ORDERS else dates.usual_order(cell)
+            warnings.append(
+                f"Column {quoted(self.name)}: {quoted(cell)} is ambiguous, and is read {order} "
+                "first. Dates written as 2024-01-31 leave no doubt."
+            )
+        return self.excuse(found, [cells.choose(pair, order == "day") for pair in readings])
 
     def show(self, value: float) -> str:
         return dates.iso(value, self.parts)
-
-
-def shown_day_first(readings: Sequence[dates.Readings]) -> bool | None:
-    """The order that the cells with only one reading use, if they all agree."""
-    orders = {month is None for month, day in readings if (month is None) != (day is None)}
-    return orders.pop() if len(orders) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -123,17 +155,14 @@ class CategoryColumn:
     complete: bool = True  # False if training had levels too rare to keep
 
     def key(self, cell: Any) -> str:
-        key = cells.label_key(cell, self.boolean)
-        return "" if key in self.missing else key
-
-    def code(self, cell: Any) -> int:
-        return self.code_of_key(self.key(cell))
-
-    def code_of_key(self, key: str) -> int:
-        return self._codes.get(key, 0)
+        key = cells.label_key(cell)
+        if key in self.missing:
+            return ""
+        return str(cells.BOOLEANS.get(key, key)).lower() if self.boolean else key
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def codes(self) -> dict[str, int]:
+        """The code of each known key, from 1."""
         codes = {level: code for code, level in enumerate(self.levels, 1)}
         for stand_in in _UNDECLARED:
             if stand_in in codes:
@@ -160,4 +189,4 @@ def without_gaps(column: NumberColumn | DateColumn, values: np.ndarray) -> np.nd
 def features_of(column: NumberColumn | DateColumn, values: np.ndarray) -> list[np.ndarray]:
     if isinstance(column, NumberColumn):
         return [values]
-    return [dates.calendar(values, feature) for feature in column.features]
+    return dates.calendar(values, column.features)

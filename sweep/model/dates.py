@@ -2,7 +2,8 @@
 
 import math
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, time, timedelta
 from functools import lru_cache
 
 import numpy as np
@@ -10,7 +11,13 @@ import numpy as np
 from sweep.model.cells import NOT_NUMBERS, label_key
 
 DAY = 86_400
+ORDERS = ("month", "day")  # which comes first, in the order of a cell's readings
 _EPOCH = datetime(1970, 1, 1)
+_COUNTS = (  # the range that a number stands for a date in, its unit, and its zero, in seconds
+    (20_000, 70_000, DAY, -25_569 * DAY),  # spreadsheet serials, 1954 to 2091
+    (3e8, 4e9, 1, 0),  # Unix time, 1979 to 2096
+    (3e11, 4e12, 1e-3, 0),  # the same in milliseconds
+)
 _CLOCK = r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?"
 _TIME = re.compile(_CLOCK, re.I)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d|(?:19|20)\d{6}(?:T|$)")
@@ -48,8 +55,26 @@ def date_readings(cell: object) -> Readings:
         )
     if parts := _MONTHLY.fullmatch(text):
         return _days(parts[1] or parts[4], parts[2] or parts[3], "1")
+    if re.fullmatch(r"\d+(\.\d+)?", text) and (count := counted_from(float(text))):
+        return (round(float(text) * count[0] + count[1], 3),) * 2
     named = _with_month_name(text) if _WORDY.search(text) else None
     return named, named
+
+
+def counted_from(number: float) -> tuple[float, float] | None:
+    """The unit and the zero, if this number could be a count of days or seconds up to a date."""
+    return next(((unit, zero) for low, high, unit, zero in _COUNTS if low <= number < high), None)
+
+
+def shown_order(readings: Iterable[Readings]) -> str | None:
+    """The order that the cells with only one reading use, if they all agree."""
+    orders = {ORDERS[month is None] for month, day in readings if (month is None) != (day is None)}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def usual_order(text: str) -> str:
+    """The last resort: those who put the month first write slashes."""
+    return "month" if "/" in text else "day"
 
 
 def time_of_day(cell: object) -> float | None:
@@ -75,26 +100,38 @@ def time_of_day(cell: object) -> float | None:
 def iso(seconds: float, parts: str) -> str:
     """Writes a value of a column whose `parts` are "date", "time" or "datetime"."""
     moment = _EPOCH + timedelta(seconds=math.floor(seconds))
-    shown: date | time = {"date": moment.date(), "time": moment.time()}.get(parts, moment)  # type: ignore[assignment]
-    return shown.isoformat()
+    if parts == "datetime":
+        return moment.isoformat()
+    return moment.date().isoformat() if parts == "date" else moment.time().isoformat()
 
 
-def calendar(seconds: np.ndarray, feature: str) -> np.ndarray:
-    """One feature of these moments. Gaps stay NaN."""
-    if feature == "trend":
-        return seconds / DAY
-    cycle, _, wave = feature.partition("_")
-    days = np.floor(seconds / DAY)
+def calendar(seconds: np.ndarray, features: Sequence[str]) -> list[np.ndarray]:
+    """Features of these moments: "trend", a cycle's phase, or its "_sin" or "_cos"."""
+    days = seconds / DAY
+    phases, found = {"trend": days}, []
+    for feature in features:
+        cycle, _, wave = feature.partition("_")
+        if cycle not in phases:
+            phases[cycle] = _phase(days, cycle)
+        if wave:
+            angle = (2 * np.pi * phases[cycle]).astype(np.float32)
+            found.append((np.sin if wave == "sin" else np.cos)(angle).astype(np.float64))
+        else:
+            found.append(phases[cycle])
+    return found
+
+
+def _phase(days: np.ndarray, cycle: str) -> np.ndarray:
+    """How far through the day, week, month or year, from 0 to 1. Gaps stay NaN."""
+    whole = np.floor(days)
     if cycle == "day":
-        phase = seconds / DAY - days
-    elif cycle == "week":
-        phase = (days + 3 - 7 * np.floor((days + 3) / 7)) / 7  # 1970 began on a Thursday
-    elif cycle == "year":
-        phase = days / 365.2425
-    else:
-        whole = np.nan_to_num(days).astype(np.int64).astype("datetime64[D]")
-        phase = (days - whole.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)) / 31
-    return {"sin": np.sin, "cos": np.cos}[wave](2 * np.pi * phase) if wave else phase
+        return days - whole
+    if cycle == "week":
+        return (whole + 3 - 7 * np.floor((whole + 3) / 7)) / 7  # 1970 began on a Thursday
+    if cycle == "year":
+        return whole / 365.2425 - np.floor(whole / 365.2425)
+    dated = np.where(np.isnan(whole), 0, whole).astype(np.int64).astype("datetime64[D]")
+    return (whole - dated.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)) / 31
 
 
 def _seconds(moment: datetime) -> float:

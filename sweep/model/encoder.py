@@ -1,5 +1,6 @@
 """Turns raw rows into the arrays that a network takes."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -10,10 +11,13 @@ import numpy as np
 
 from sweep.model import batch, names
 from sweep.model.columns import (
+    HINTS,
     KINDS,
+    NO_HINT,
     CategoryColumn,
     Column,
     DateColumn,
+    Hint,
     NumberColumn,
     features_of,
     without_gaps,
@@ -22,6 +26,7 @@ from sweep.model.errors import InputError
 from sweep.model.names import counted, listed, quoted
 from sweep.model.target import Target
 
+_BLOCK_ROWS = 8192  # few enough that turning columns into rows stays in the cache
 CLIP = 1e6  # keeps a wild value from overflowing float32 inside a network
 
 
@@ -60,11 +65,11 @@ class Encoder:
     def encode_frame(self, frame: Any, first_row: int = 1) -> Encoded:
         """Encodes a DataFrame. Messages call its first row `first_row`."""
         places = self._places(list(frame.columns), "The table")
+        hints = json.loads(frame.attrs.get(HINTS, "{}"))
         warnings: list[str] = []
         values = np.empty((len(frame), len(self._measured)), order="F")
         for j, column in enumerate(self._measured):
-            found = column.gather(frame.iloc[:, places[column.name]])
-            parsed = column.read(found.cells, found.mark)
+            found, parsed = _read(column, frame.iloc[:, places[column.name]], hints, warnings)
             if None in parsed:
                 bad = parsed.index(None)
                 raise _unreadable(column, found.cells[bad], first_row + found.first_row(bad))
@@ -83,7 +88,7 @@ class Encoder:
         for column in self._measured:
             found = [row[column.name] for row in rows]
             if column.kind != "number" or not all(map(_is_plain, found)):
-                read = column.read(found)
+                read = column.read(found, NO_HINT, warnings)
                 if None in read:
                     raise _unreadable(column, found[read.index(None)], read.index(None) + 1)
                 found = read
@@ -106,19 +111,20 @@ class Encoder:
             index = {level: i for i, level in enumerate(column.levels)}
             classes = [index.get(column.key(cell), -1) for cell in found.cells]
             return np.array(classes, np.int64)[found.index]
-        found = column.gather(series)
-        y = without_gaps(column, found.spread(column.read(found.cells, found.mark)))
+        found, parsed = _read(column, series, json.loads(frame.attrs.get(HINTS, "{}")), [])
+        y = without_gaps(column, found.spread(parsed))
         return ((y - self.target.mean) / self.target.scale).astype(np.float32)
 
-    def standardise(self, values: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
-        """The network's numbers, from the parsed values of each number and date column."""
-        numbers = np.empty((self.n_numbers, n_rows), np.float32)
-        features = (
-            f for c, v in zip(self._measured, values, strict=True) for f in features_of(c, v)
-        )
-        for j, feature in enumerate(features):
-            numbers[j] = _scaled(feature, self.centers[j], self.spreads[j])
-        return np.ascontiguousarray(numbers.T)
+    def standardise(self, values: Sequence[np.ndarray], out: np.ndarray) -> np.ndarray:
+        """Fills `out` (rows, n_numbers) from the parsed values of each number and date column."""
+        for start in range(0, len(out) if values else 0, _BLOCK_ROWS):
+            rows, pairs = (
+                slice(start, start + _BLOCK_ROWS),
+                zip(self._measured, values, strict=True),
+            )
+            features = np.array([f for column, v in pairs for f in features_of(column, v[rows])])
+            out[rows] = _scaled(features, self.centers[:, None], self.spreads[:, None]).T
+        return out
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -206,8 +212,18 @@ class Encoder:
         if all(column.kind == "number" for column in self._measured):
             numbers = _scaled(values, self.centers, self.spreads).astype(np.float32, order="C")
         else:
-            numbers = self.standardise(list(values.T), len(values))
+            numbers = self.standardise(
+                list(values.T), np.empty((len(values), self.n_numbers), np.float32)
+            )
         return Encoded(numbers, codes, warnings)
+
+
+def _read(
+    column: NumberColumn | DateColumn, series: Any, hints: dict[str, Any], warnings: list[str]
+) -> tuple[batch.Batch, list[float | None]]:
+    found = column.gather(series)
+    sure, likely = hints.get(series.name, NO_HINT)
+    return found, column.read(found.cells, Hint(found.mark or sure, likely), warnings)
 
 
 def _scaled(values: np.ndarray, center: Any, spread: Any) -> np.ndarray:
@@ -231,12 +247,12 @@ def _plain(column: Column) -> dict[str, Any]:
 
 
 def _codes(column: CategoryColumn, found: Sequence[Any], warnings: list[str]) -> list[int]:
-    codes = [column.code(cell) for cell in found]
+    codes = [column.codes.get(column.key(cell), 0) for cell in found]
     if 0 in codes:
         unseen = {column.key(c): c for c, code in zip(found, codes, strict=True) if code == 0}
         labels = [cell if key else "" for key, cell in unseen.items()]
-        how = "did not occur" if column.complete else "was rare or did not occur"
-        warnings.append(f"Column {quoted(column.name)}: {listed(labels)} {how} in training.")
+        how = "unseen" if column.complete else "rare or unseen"
+        warnings.append(f"Column {quoted(column.name)}: {how} in training: {listed(labels)}.")
     return codes
 
 

@@ -3,11 +3,17 @@
 import difflib
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import SupportsInt
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def fold(text: object) -> str:
     """The form in which two spellings of one name or label are equal."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).casefold().split())
+    plain = str(text)
+    if not (plain.isascii() and plain.isprintable()):
+        plain = unicodedata.normalize("NFC", plain.translate(_INVISIBLE))
+    return " ".join(plain.casefold().split())
 
 
 def printable(text: object) -> str:
@@ -25,8 +31,8 @@ def listed(texts: Sequence[object], most: int = 3) -> str:
     return ", ".join(map(quoted, texts[:most])) + more
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+def counted(n: SupportsInt, noun: str) -> str:
+    return f"{int(n):,} {noun}{'' if int(n) == 1 else 's'}"
 
 
 def readable(value: float) -> str:
