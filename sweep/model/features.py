@@ -48,11 +48,11 @@ class Features(nn.Module):
         if self.has_flags:
             parts.append(numbers.index_select(1, self.flagged).isnan().float())
         if self.has_basis:
-            t = torch.addcmul(self.basis_offset, z[:, self.basis_source], self.basis_slope)
+            t = z.index_select(1, self.basis_source).mul_(self.basis_slope).add_(self.basis_offset)
             t = t.clamp_(0, 1) if self.embedding == "piecewise" else t.cos_()
             parts.append(t.sub_(self.basis_mean).mul_(self.basis_gain))
         if self.has_hot:
-            parts.append((codes[:, self.hot_source] == self.hot_level).float())
+            parts.append((codes.index_select(1, self.hot_source) == self.hot_level).float())
         return torch.cat(parts, 1)  # (rows, width)
 
     def table_rows(self, codes: Tensor) -> Tensor:

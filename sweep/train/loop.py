@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -57,12 +58,12 @@ class Training:
         self.n_steps = 0
         self.first = named(self.weights.flat)["weight_0"]
 
-    def run(self, seconds: float) -> History:
+    def run(self, seconds: float = math.inf, stop: Callable[[], bool] = bool) -> History:
         """Train for the spec's epochs, or for as many as fit in `seconds`."""
         spec, history = self.task.spec, History()
         self.started, self.seconds = time.monotonic(), max(seconds, 1e-3)
         while self.progress < 1 - 1e-9:
-            train_loss, val_loss = self.epoch(), self.validate()
+            train_loss, val_loss = self.epoch(stop), self.validate()
             history.epochs_done = self.n_steps / self.train.n_steps
             if not (train_loss < DIVERGED and math.isfinite(val_loss)):
                 history.state, history.note = "diverged", "the loss blew up; a lower lr may cure it"
@@ -73,6 +74,9 @@ class Training:
             if val_loss < history.best_loss:
                 history.best_loss, history.best_epoch = val_loss, epoch
                 self.best.copy_(self.judged)
+            if stop():
+                history.note = "the sweep was stopped"
+                return history
             if self.hopeless(history):
                 history.state, history.note = "pruned", "it was too far behind the finished trials"
                 return history
@@ -84,7 +88,7 @@ class Training:
             history.note = "the time budget shortened it"
         return history
 
-    def epoch(self) -> float:
+    def epoch(self, stop: Callable[[], bool]) -> float:
         spec, stack, weights = self.task.spec, self.stack, self.weights
         self.train.shuffle(self.rng)
         total, seen = self.grad.new_zeros(()), 0
@@ -106,7 +110,7 @@ class Training:
                         weights.flat, min(1.0, 4 * pace / (spec.averaging * self.progress))
                     )
             total, seen = total + self.measure(self.train, steps), steps.stop
-            if self.progress >= 1 - 1e-9:
+            if self.progress >= 1 - 1e-9 or stop():
                 break
         return float(total) * self.train.n_steps / seen
 

@@ -1,6 +1,7 @@
 """One trial, from a task to its result: train, then score through the module that will serve."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -23,10 +24,11 @@ def predict(network: Network, data: Dataset, rows: np.ndarray, fold: int | None)
 
 
 @torch.inference_mode()
-def run_trial(data: Dataset, task: Task) -> Result:
+def run_trial(data: Dataset, task: Task, stop: Callable[[], bool] = bool) -> Result:
+    """Once `stop` says so, training ends and the best epoch so far is the result."""
     started = time.monotonic()
     training = Training(data, task)
-    history = training.run(0.95 * task.seconds - (time.monotonic() - started))
+    history = training.run(0.95 * task.seconds - (time.monotonic() - started), stop)
     weights = training.weights
     result = Result(history, n_inputs=weights.shapes["weight_0"][1], n_weights=len(weights.flat))
     if history.state != "diverged":
