@@ -6,14 +6,31 @@ from typing import TYPE_CHECKING, Any
 from sweep.model.errors import InputError, SweepError
 
 if TYPE_CHECKING:
+    from sweep.api.models import load, predict
+    from sweep.api.promotion import promote, rollback
     from sweep.api.result import SweepResult, show
     from sweep.api.sweeps import resume, run
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "SweepError", "SweepResult", "resume", "run", "show"]
+__all__ = [
+    "InputError",
+    "SweepError",
+    "SweepResult",
+    "load",
+    "predict",
+    "promote",
+    "resume",
+    "rollback",
+    "run",
+    "show",
+]
 
 # Each verb is imported on first use, so that `sweep --help` loads no heavy library.
 _MODULES = {
+    "load": "models",
+    "predict": "models",
+    "promote": "promotion",
+    "rollback": "promotion",
     "run": "sweeps",
     "resume": "sweeps",
     "show": "result",

@@ -18,9 +18,9 @@ class Blend(nn.Module):
         self.rows_per_pass = min(network.rows_per_pass for network in networks)
         self.requires_grad_(False)
 
-    def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
+    def forward(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
         """The standardised target (rows, 1), or probabilities (rows, classes)."""
-        total = self.networks[0](numbers, codes) * self.shares[0]
+        total = self.networks[0](numbers, codes, fold) * self.shares[0]
         for network, share in zip(list(self.networks)[1:], self.shares[1:], strict=True):
-            total = total.add(network(numbers, codes), alpha=share)
+            total = total.add(network(numbers, codes, fold), alpha=share)
         return total

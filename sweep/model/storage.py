@@ -44,20 +44,25 @@ class StoredModel:
         (folder / MANIFEST).write_text(json.dumps(manifest), "utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> "StoredModel":
-        damaged = f"The model in {folder} is damaged: %s. Copy, export or promote it again."
+    def load(cls, folder: Path, name: str | None = None) -> "StoredModel":
+        """Errors call it `name`, or else by its folder."""
+        shown = f"The model {name or f'in {folder}'}"
+
+        def damaged(cause: str) -> SweepError:
+            return SweepError(f"{shown} is damaged: {cause}. Copy, export or promote it again.")
+
         try:
             content = json.loads((folder / MANIFEST).read_bytes())
             if (version := content.pop("format")) > FORMAT:
                 raise SweepError(
-                    f"This model has format {version}, and this version of sweep reads up to "
+                    f"{shown} has format {version}, and this version of sweep reads up to "
                     f"{FORMAT}. Upgrade sweep to open it."
                 )
             digest, weights = content.pop("sha256"), (folder / WEIGHTS).read_bytes()
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise SweepError(damaged.replace("%s", f"it cannot be read ({error!r})")) from error
+            raise damaged(f"it cannot be read ({error!r})") from error
         if digest != _digest(content, weights):
-            raise SweepError(damaged.replace("%s", "its files do not match their checksum"))
+            raise damaged("its files do not match their checksum")
         tensors = safetensors.numpy.load(weights)
 
         def member(name: str, share: float, spec: dict[str, Any]) -> Member:

@@ -1,0 +1,153 @@
+"""The run that is up for promotion: its model, its scores, and what the registry keeps about it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sweep.api.result import SweepResult
+from sweep.model.errors import InputError, SweepError
+from sweep.model.predictor import Predictor
+from sweep.search.ensemble import blended
+from sweep.tracking.experiment import Experiment
+from sweep.tracking.folder import SweepFolder
+from sweep.tracking.records import Scores, TrialRecord
+from sweep.tracking.text import number
+from sweep.train.dataset import Dataset, spread
+from sweep.train.metrics import scores
+
+_CHECKED_ROWS = 2000  # of the test rows, and of each fold's validation rows
+_TOLERANCE = 1e-4  # in standard deviations of the target, or in probability
+_MOST_TAG = 5000  # characters that every MLflow store keeps in a tag
+
+
+@dataclass(frozen=True)
+class Candidate:
+    sweep: SweepResult
+    name: str  # `ensemble` or `trial-007`
+    run_id: str
+    members: dict[int, float]
+    val: Scores
+
+    @classmethod
+    def choose(cls, folder: SweepFolder, trial: int | str | None) -> "Candidate":
+        """The winner, the best single trial, or the trial of that number."""
+        sweep = SweepResult(folder)
+        if (winner := sweep.winner) is None:
+            raise InputError(
+                f'"{sweep.name}" has no complete trial yet. Wait for one, or continue it with '
+                f"`sweep resume {sweep.name}`."
+            )
+        if trial is None:
+            found = winner.name, winner.run_id, winner.members, winner.val
+        else:
+            own = _trial(sweep, str(trial))
+            found = own.name, own.run_id, {own.number: 1.0}, own.val
+        name, run_id, members, val = found
+        if run_id is None:
+            _log_what_is_left(folder)
+            return cls.choose(folder, trial)
+        return cls(sweep, name, run_id, members, val)
+
+    def __str__(self) -> str:
+        return f"{self.name} of {self.sweep.name}"
+
+    @cached_property
+    def data(self) -> Dataset:
+        return Dataset.load(self.sweep.folder.arrays)
+
+    @cached_property
+    def model(self) -> Predictor:
+        return Predictor(Experiment(self.sweep.folder).model(self.run_id))
+
+    @cached_property
+    def test(self) -> Scores:
+        predicted = blended(self.sweep.folder, self.members, "test")
+        return scores(self.data.y[self.data.test_rows], predicted, self.data.scale)
+
+    def check(self, model: Predictor) -> None:
+        """Raises unless `model` gives the predictions that this run was scored on."""
+        data, folder = self.data, self.sweep.folder
+        starts = np.cumsum([len(rows) for rows in data.val_rows])[:-1]
+        out_of_fold = np.split(blended(folder, self.members, "val"), starts)
+        parts = [
+            (data.test_rows, blended(folder, self.members, "test"), None),
+            *zip(data.val_rows, out_of_fold, range(data.n_folds), strict=True),
+        ]
+        same = model.stored.encoder == folder.encoder()
+        for rows, scored, fold in parts:
+            some = spread(np.arange(len(rows)), _CHECKED_ROWS)
+            same = same and np.allclose(
+                model.outputs(data.numbers[rows[some]], data.codes[rows[some]], fold),
+                scored[some],
+                rtol=_TOLERANCE,
+                atol=_TOLERANCE,
+            )
+        if not same:
+            raise SweepError(
+                f"The stored model for {self} does not give the predictions that it was scored "
+                "on, so nothing was promoted. Restore the store from a copy, or run a new sweep."
+            )
+
+    @cached_property
+    def tags(self) -> dict[str, str]:
+        record, encoder = self.sweep.record, self.model.encoder
+        inputs = json.dumps({column.name: column.kind for column in encoder.columns})
+        return {
+            "sweep.name": record.name,
+            "sweep.id": record.id,
+            "sweep.run": self.name,
+            "sweep.target": record.target,
+            "sweep.task": record.task,
+            "sweep.metric": record.metric,
+            "sweep.fingerprint": record.data.fingerprint,
+            "sweep.file": record.data.file_digest or "",
+            "sweep.test_rows": self._test_digest(),
+            **({"sweep.inputs": inputs} if len(inputs) <= _MOST_TAG else {}),
+            **{f"val_{name}": repr(value) for name, value in self.val.items()},
+            **{f"test_{name}": repr(value) for name, value in self.test.items()},
+        }
+
+    @property
+    def description(self) -> str:
+        metric = self.sweep.metric
+        test = f", test {number(self.test[metric])}" if metric in self.test else ""
+        return f"{self}. Validation {metric} {number(self.val[metric])}{test}."
+
+    def _test_digest(self) -> str:
+        """Equal for two sweeps of one table only if they held out the same rows."""
+        data, rows = self.data, self.data.test_rows
+        arrays = [rows, data.y[rows]]
+        if self.sweep.record.data.rows < len(data.y):  # a file of their own: places say nothing
+            arrays += [data.numbers[rows], data.codes[rows]]
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
+def _trial(sweep: SweepResult, wanted: str) -> TrialRecord:
+    if wanted == "best":
+        return sweep.ranked[0]
+    digits = wanted.removeprefix("trial-")
+    trial = next((t for t in sweep.trials if digits.isdecimal() and t.number == int(digits)), None)
+    if trial is None or trial.state != "complete":
+        cause = f"ended as {trial.state}, so it has no model" if trial else "does not exist"
+        best = ", ".join(str(t.number) for t in sweep.ranked[:5] if t.state == "complete")
+        raise InputError(
+            f'Trial "{wanted}" of "{sweep.name}" {cause}. Give --trial best, or the number of a '
+            f"complete trial, such as {best}."
+        )
+    return trial
+
+
+def _log_what_is_left(folder: SweepFolder) -> None:
+    """Sends MLflow the results that a killed sweep left on disk."""
+    folder.lock()
+    try:
+        experiment = Experiment(folder)
+        for trial in folder.trials():
+            experiment.log_trial(trial.number)
+        if (outcome := folder.outcome()) and outcome.run_id is None:
+            experiment.log_outcome(outcome)
+    finally:
+        folder.unlock()

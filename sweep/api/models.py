@@ -1,0 +1,82 @@
+"""Use a promoted or exported model: load it, or predict for a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweep.model.errors import InputError
+from sweep.model.storage import MANIFEST
+from sweep.tracking.folder import store_path
+from sweep.tracking.registry import Registry
+
+if TYPE_CHECKING:
+    from sweep.api.promotion import Promotion
+    from sweep.model.predictor import Predictor
+    from sweep.serving.files import Predicted
+
+    Model = str | Path | Promotion | Predictor
+
+
+def exported(model: str | Path) -> Path | None:
+    """The folder that `model` names, or None if it names a model in the registry."""
+    path = Path(model).expanduser()
+    spelt_as_path = isinstance(model, Path) or model.startswith((".", "/", "~"))
+    if not spelt_as_path and not (path / MANIFEST).exists():
+        return None
+    if not (path / MANIFEST).exists():
+        raise InputError(f"{path} holds no {MANIFEST}. Give a folder that `sweep export` wrote.")
+    return path
+
+
+def load(model: "Model", *, store: str | Path | None = None) -> "Predictor":
+    """`name` (its champion), `name@alias`, `name/3`, an exported folder, or what `promote` gave."""
+    from sweep.api.promotion import Promotion
+    from sweep.model.predictor import Predictor
+
+    if isinstance(model, Predictor):
+        return model
+    if isinstance(model, Promotion):
+        model = f"{model.model}/{model.version}"
+    if folder := exported(model):
+        return Predictor.load(folder)
+    registry = Registry(store_path(store))
+    return registry.load(registry.find(str(model)))
+
+
+def predict(
+    model: "Model",
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    store: str | Path | None = None,
+    quiet: bool = False,
+    **reading: Any,
+) -> "Predicted":
+    """Write the rows of the file `data`, with their answers, to `output` or to standard output.
+
+    `reading` takes `sheet`, `header`, `decimal_comma`, `decimal_point`, `day_first`, `month_first`.
+    """
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    from sweep.data.files import Chunks
+    from sweep.data.options import ReadOptions
+    from sweep.serving.files import output_format, predict_file
+
+    chunks, path = (
+        Chunks(data, ReadOptions(**reading)),
+        Path(output).expanduser() if output else None,
+    )
+    output_format(path)
+    loaded, console = load(model, store=store), Console(stderr=True)
+    with Progress(
+        *Progress.get_default_columns(),
+        TextColumn("{task.fields[rows]:,} rows"),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=quiet or not console.is_terminal,
+    ) as bar:
+        task = bar.add_task("Predicting", total=1.0, rows=0)
+        return predict_file(
+            loaded, chunks, path, lambda done, rows: bar.update(task, completed=done, rows=rows)
+        )
