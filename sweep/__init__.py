@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sweep.model.errors import InputError, SweepError
 
 if TYPE_CHECKING:
+    from sweep.api.listing import list  # noqa: F401
     from sweep.api.models import load, predict
     from sweep.api.promotion import promote, rollback
     from sweep.api.result import SweepResult, show
@@ -34,6 +35,7 @@ _MODULES = {
     "run": "sweeps",
     "resume": "sweeps",
     "show": "result",
+    "list": "listing",
     "SweepResult": "result",
 }
 

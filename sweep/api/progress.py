@@ -6,12 +6,12 @@ from collections import Counter
 from rich import progress
 from rich.console import Console
 
-from sweep.api.text import number
 from sweep.model.names import counted, printable
 from sweep.model.spec import Spec
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import SweepRecord, TrialRecord
 from sweep.tracking.runs import ranked
+from sweep.tracking.text import number
 
 PLAIN_EVERY = 10  # seconds between plain lines, when no trial is a new best
 

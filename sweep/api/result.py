@@ -1,57 +1,22 @@
 """A stored sweep, as Python and `--json` give it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sweep.model.errors import InputError
 from sweep.model.spec import Spec
 from sweep.tracking.folder import SweepFolder, store_path
-from sweep.tracking.records import Scores
-from sweep.tracking.runs import ranked
+from sweep.tracking.records import TrialRecord
+from sweep.tracking.standings import Standings
 
 if TYPE_CHECKING:
     import optuna
     import pandas as pd
 
 
-@dataclass(frozen=True)
-class Winner:
-    name: str
-    run_id: str | None
-    train: Scores
-    val: Scores
-    test: Scores
-    interval: tuple[float, float] | None  # 95%, of the test score that was optimised
-    members: dict[int, float]  # each trial's share
-
-
-class SweepResult:
-    """Read from the sweep's folder alone, so it needs no MLflow and works while the sweep runs."""
-
-    def __init__(self, folder: SweepFolder) -> None:
-        self.folder, self.record, self.outcome = folder, folder.record(), folder.outcome()
-        self.name, self.task, self.metric = folder.name, self.record.task, self.record.metric
-        self.trials = folder.trials()
-        self.ranked = ranked(self.trials, self.metric)
-
-    @property
-    def state(self) -> str:
-        """`running`, `finished`, `interrupted` or `failed`."""
-        if self.outcome:
-            return self.outcome.state
-        return "running" if self.folder.is_running() else "interrupted"
-
-    @property
-    def winner(self) -> Winner | None:
-        """Until the sweep has concluded, the best trial so far, with no test score."""
-        test, interval = (self.outcome.test, self.outcome.interval) if self.outcome else ({}, None)
-        if self.outcome and self.outcome.winner == "ensemble" and (own := self.outcome.ensemble):
-            return Winner("ensemble", own.run_id, own.train, own.val, test, interval, own.members)
-        if not self.ranked or (best := self.ranked[0]).state != "complete":
-            return None
-        return Winner(
-            best.name, best.run_id, best.train, best.val, test, interval, {best.number: 1.0}
-        )
+class SweepResult(Standings):
+    """A sweep: `winner`, `leaderboard`, `trials`, `study`. A notebook shows its leaderboard."""
 
     @property
     def leaderboard(self) -> "pd.DataFrame":
@@ -93,6 +58,20 @@ class SweepResult:
             "notes": [*self.record.data.notes, *outcome.get("notes", [])],
             "trials": [trial.model_dump(include=shown) for trial in self.trials],
         }
+
+    def trial(self, number: int) -> TrialRecord:
+        """One trial, with its curves."""
+        found = next((trial for trial in self.trials if trial.number == number), None)
+        if not found:
+            numbers = [trial.number for trial in self.trials]
+            hint = f"Its trials are {numbers[0]} to {numbers[-1]}." if numbers else "It has none."
+            raise InputError(f'"{self.name}" has no finished trial {number}. {hint}')
+        return found
+
+    def _repr_html_(self) -> str:
+        from sweep.reporting.html import render
+
+        return render("notebook.html", self)
 
     def __repr__(self) -> str:
         winner = (

@@ -1,107 +1,91 @@
-"""A sweep's result in the terminal, within 80 columns."""
+"""A sweep's result, and the list of sweeps, in the terminal, within 80 columns."""
 
 import shlex
-from collections import Counter
+import time
 
 from rich.console import Console
 from rich.table import Column, Table
 
+from sweep.api.listing import Listing
 from sweep.api.result import SweepResult
-from sweep.api.text import number
-from sweep.model.names import counted, printable
-from sweep.model.spec import Spec
+from sweep.model.names import printable
+from sweep.reporting import board
+from sweep.tracking.text import number
 
-SHOWN = 10
+AGES = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def plain_console() -> Console:
+    """Users' text is never taken for markup."""
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def grid(*columns: Column) -> Table:
+    return Table(*columns, box=None, pad_edge=False, padding=(0, 0, 0, 2))
+
+
+def figures(header: str) -> Column:
+    return Column(header.replace("balanced_accuracy", "bal_acc"), justify="right", no_wrap=True)
 
 
 def print_leaderboard(result: SweepResult, store: str | None) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
-    states = Counter(trial.state for trial in result.trials)
-    others = "".join(f", {n} {state}" for state, n in states.items() if state != "complete")
-    console.print(
-        f"\n{result.name}: {result.state}, {counted(len(result.trials), 'trial')}{others}\n",
-        style="bold",
-    )
+    console = plain_console()
+    console.print(f"\n{result.name}: {board.title(result)}\n", style="bold")
     if result.trials:
-        console.print(_board(result))
-    for line in _verdict(result):
+        console.print(_board(result), "")
+    for line in board.verdict_lines(result):
         console.print(printable(line))
+    steps = {"resume": "finish it"} if result.state == "interrupted" else {}
+    steps |= {"ui": "browse the runs", "report": "one HTML file to send"}
+    steps |= {"promote": "make the winner the model to serve"} if result.winner else {}
     where = f" --store {shlex.quote(store)}" if store else ""
-    steps = [(f"resume {result.name}", "finish it")] * (result.state == "interrupted")
-    steps.append((f"ui {result.name}", "browse the runs"))
-    if result.winner:
-        steps.append((f"promote {result.name}", "make the winner the model to serve"))
+    lines = {f"  sweep {verb} {result.name}{where}": purpose for verb, purpose in steps.items()}
+    width = max(map(len, lines))
+    has_room = width + 4 + max(map(len, lines.values())) <= console.width
     console.print("\nNext:")
-    for command, purpose in steps:
-        command = f"  sweep {command}{where}".ljust(max(len(c) for c, _ in steps) + len(where) + 8)
-        console.print(printable(f"{command}  # {purpose}"), soft_wrap=True)
+    for command, purpose in lines.items():  # a command is never wrapped, so that it can be pasted
+        line = f"{command:{width}}  # {purpose}" if has_room else command
+        console.print(printable(line), soft_wrap=True)
 
 
 def _board(result: SweepResult) -> Table:
-    metric = result.metric
-    second = "r2" if result.task == "regression" else "accuracy"
-    second = second if second != metric else "rmse" if second == "r2" else "log_loss"
-    names = [
-        (part, name.replace("balanced_accuracy", "bal_acc"))
-        for part, name in (("val", metric), ("train", metric), ("val", second))
-    ]
-    table = Table(
+    table = grid(
         Column("run", no_wrap=True),
-        *(Column(f"{part}\n{name}", justify="right", no_wrap=True) for part, name in names),
+        *(figures(f"{part}\n{name}") for part, name in board.score_columns(result)),
         Column("widths", overflow="fold"),
         Column("optim", no_wrap=True),
-        Column("lr", justify="right", no_wrap=True),
-        Column("epochs", justify="right", no_wrap=True),
-        box=None,
-        pad_edge=False,
-        padding=(0, 0, 0, 2),
+        figures("lr"),
+        figures("epochs"),
     )
-
-    def scores(val: dict[str, float], train: dict[str, float]) -> list[str]:
-        return [number(val.get(metric)), number(train.get(metric)), number(val.get(second))]
-
-    winner = result.winner.name if result.winner else None
-    if ensemble := result.outcome and result.outcome.ensemble:
-        members = counted(len(ensemble.members), "trial")
-        style = "bold green" if winner == "ensemble" else None
-        table.add_row("ensemble", *scores(ensemble.val, ensemble.train), members, style=style)
-    # A user's own first trials are what they came to compare, so those stay in view.
-    n_own = len(result.record.space["first"]) if result.record.space_name != "default" else 0
-    for trial in (t for i, t in enumerate(result.ranked) if i < SHOWN or t.number < min(n_own, 3)):
-        spec, complete = Spec.from_dict(trial.params), trial.state == "complete"
+    for row in board.rows(result):
+        complete = row.state == "complete"
         table.add_row(
-            trial.name,
-            *(scores(trial.val, trial.train) if complete else [trial.state, "", ""]),
-            spec.shape,
-            spec.optimizer,
-            f"{spec.lr:.2g}",
-            str(trial.epochs_trained),
-            style="bold green" if trial.name == winner else None if complete else "dim",
+            row.name,
+            *(row.scores if complete else [row.state, "", ""]),
+            *(row.widths, row.optimizer, row.lr, row.epochs),
+            style="bold green" if row.is_winner else None if complete else "dim",
         )
     return table
 
 
-def _verdict(result: SweepResult) -> list[str]:
-    winner, outcome, metric = result.winner, result.outcome, result.metric
-    if not winner:
-        return ["No trial has completed."]
-    if not outcome:
-        return ["", f"Best so far: {winner.name}"]
-    part = "test" if metric in winner.test else "val"
-    scores = winner.test if part == "test" else winner.val
-    interval = " (95%: {} to {})".format(*map(number, winner.interval)) if winner.interval else ""
-    others = ", ".join(
-        f"{name} {number(value)}" for name, value in scores.items() if name != metric
-    )
-    lines = [
-        "",
-        f"Winner: {winner.name}, {part} {metric} {number(scores[metric])}{interval}",
-        f"  {others}",
-    ]
-    if outcome.baselines:
-        listed = (
-            f"{name} {number(getattr(b, part).get(metric))}"
-            for name, b in outcome.baselines.items()
+def print_listing(listing: Listing) -> None:
+    console = plain_console()
+    if not listing.sweeps:
+        console.print("No sweeps yet. Start one with `sweep run DATA --target COL`.")
+    else:
+        table = grid(
+            Column("sweep", overflow="fold"),
+            Column("state", no_wrap=True),
+            figures("trials"),
+            Column("best val score", no_wrap=True),
+            figures("age"),
         )
-        lines.append(f"Baselines, {part} {metric}: {', '.join(listed)}")
-    return lines + outcome.notes
+        for own in listing.sweeps:
+            score = "-" if own.best is None else f"{own.metric} {number(own.best)}"
+            table.add_row(own.name, own.state, f"{own.trials:,}", score, _age(own.created))
+        console.print(table)
+
+
+def _age(created: float) -> str:
+    seconds = max(1, time.time() - created)
+    return next(f"{seconds // size:.0f} {unit}" for unit, size in AGES if seconds >= size)

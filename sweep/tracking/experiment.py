@@ -11,7 +11,7 @@ from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from sweep.model.storage import StoredModel
-from sweep.tracking import runs, store
+from sweep.tracking import runs, store, view
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import EnsembleRecord, Outcome
 
@@ -43,6 +43,8 @@ class Experiment:
                 if other.tags.get("sweep.id") == self.sweep.id:
                     own = other.experiment_id
                     break
+        for key, value in view.experiment_tags(self.sweep, own).items():
+            self.client.set_experiment_tag(own, key, value)
         self.folder.save_experiment_id(own)
         return own
 

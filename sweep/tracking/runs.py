@@ -7,7 +7,11 @@ from typing import Any
 
 from sweep.model.spec import Spec
 from sweep.tracking.records import EnsembleRecord, Outcome, SweepRecord, TrialRecord, trial_name
+from sweep.tracking.text import architecture, course, loss_name, markdown, number
 from sweep.train.metrics import sign
+
+NOTE = "mlflow.note.content"
+RANKED_BY = "score"  # the objective, on only those runs that could win
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,12 @@ def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
         for epoch, value in zip(trial.curve_epochs, values, strict=True)
     ]
     facts = [(key, getattr(trial, key), 0) for key in ("epochs_trained", "best_epoch", "seconds")]
-    note = f"A {spec.shape} network of {trial.n_inputs} inputs, on {sweep.data.folds} folds."
+    note = [f"**{markdown(architecture(sweep, trial))}**", markdown(course(trial))]
+    if curves:
+        note.append(f"*Model metrics* has its curves, by epoch: {loss_name(sweep)}.")
+    if trial.state == "complete":
+        facts.append((RANKED_BY, trial.val[sweep.metric], 0))
+        note.append("*Artifacts* has its weights and preprocessing.")
     return Run(
         trial.name,
         trial.name,
@@ -54,7 +63,7 @@ def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
         trial.started + trial.seconds,
         "FAILED" if trial.state == "failed" else "FINISHED",
         trial.params | shape,
-        {"state": trial.state, "mlflow.note.content": note}
+        {"state": trial.state, NOTE: f"{note[0]}\n\n{' '.join(note[1:])}"}
         | ({"reason": trial.note} if trial.note else {}),
         curves + facts + score_metrics(train=trial.train, val=trial.val),
     )
@@ -68,9 +77,12 @@ def ensemble_run(sweep: SweepRecord, ensemble: EnsembleRecord, now: float) -> Ru
         f"ensemble-{hashlib.sha256(repr(members).encode()).hexdigest()[:12]}",
         now,
         now,
-        params={"members": listed},
-        tags={"state": "complete", "mlflow.note.content": f"A weighted mean of {listed}."},
-        metrics=score_metrics(train=ensemble.train, val=ensemble.val),
+        params={"members": listed, "widths": f"blend of {len(members)}"},
+        tags={"state": "complete", NOTE: f"**A weighted mean of {listed}.**"},
+        metrics=[
+            (RANKED_BY, ensemble.val[sweep.metric], 0),
+            *score_metrics(train=ensemble.train, val=ensemble.val),
+        ],
         files={"members.json": json.dumps(members, indent=1)},
     )
 
@@ -102,13 +114,20 @@ def summary_run(sweep: SweepRecord, trials: list[TrialRecord], outcome: Outcome,
     table = {"columns": columns, "data": [[row.get(key) for key in columns] for row in rows]}
     baselines = {f"{name}_test": baseline.test for name, baseline in outcome.baselines.items()}
     table_tag = json.dumps([{"path": "leaderboard.json", "type": "table"}])
+    tested = outcome.test.get(sweep.metric)
+    verdict = f"{winner} won" if winner else "No trial completed"
+    verdict += f", with test {sweep.metric} {number(tested)}" if tested is not None else ""
+    note = (
+        f"**{markdown(verdict)}.** {markdown(' '.join(outcome.notes))}\n\n"
+        f"To repeat the sweep: {markdown(sweep.command)}"
+    )
     return Run(
         "summary",
         f"summary-{outcome.seconds:.3f}",
         sweep.created,
         now,
         params=params,
-        tags={"state": "summary", "mlflow.loggedArtifacts": table_tag},
+        tags={"state": "summary", NOTE: note, "mlflow.loggedArtifacts": table_tag},
         metrics=score_metrics(test=outcome.test, **baselines),
         files={
             "leaderboard.json": json.dumps(table),

@@ -1,0 +1,38 @@
+"""What a store holds: its sweeps and its promoted models."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from sweep.tracking.folder import SweepFolder, store_path
+from sweep.tracking.standings import Standings
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    state: str
+    trials: int
+    metric: str
+    best: float | None  # the winner's validation score
+    created: float
+
+
+@dataclass(frozen=True)
+class Listing:
+    sweeps: Sequence[Listed]  # oldest first
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def list(*, store: str | Path | None = None) -> Listing:
+    """The sweeps of a store, and each model's champion."""
+    root = store_path(store)
+    return Listing([_listed(Standings(folder)) for folder in SweepFolder.all(root)])
+
+
+def _listed(own: Standings) -> Listed:
+    best = own.winner.val[own.metric] if own.winner else None
+    return Listed(own.name, own.state, len(own.trials), own.metric, best, own.record.created)

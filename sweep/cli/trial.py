@@ -1,0 +1,58 @@
+"""One trial in the terminal: its network, scores, parameters and loss curves."""
+
+import numpy as np
+from rich.columns import Columns
+from rich.table import Column
+from rich.text import Text
+
+from sweep.api.result import SweepResult
+from sweep.cli.leaderboard import figures, grid, plain_console
+from sweep.model.names import printable
+from sweep.model.spec import Spec
+from sweep.tracking.records import TrialRecord
+from sweep.tracking.text import architecture, course, loss_name, number
+
+ROWS, COLUMNS = 10, 66
+
+
+def print_trial(result: SweepResult, trial: TrialRecord) -> None:
+    console, wins = plain_console(), result.winner and result.winner.name == trial.name
+    place = f"{result.ranked.index(trial) + 1:,} of {len(result.trials):,}"
+    console.print(f"\n{result.name}, {trial.name}: {trial.state}, ranked {place}", style="bold")
+    console.print(architecture(result.record, trial))
+    console.print(printable(course(trial)), "\n")
+    if trial.val:
+        test = result.winner.test if result.winner and wins else {}
+        table = grid(Column(), *map(figures, trial.val))
+        for part, scores in (("train", trial.train), ("val", trial.val), ("test", test)):
+            if scores:
+                table.add_row(part, *(number(scores.get(name)) for name in trial.val))
+        console.print(table, "")
+    if len(trial.curve_epochs) > 1:
+        console.print(f"Loss ({loss_name(result.record)}), log scale")
+        console.print(*_curves(trial), "", sep="\n")
+    params = trial.params | {"widths": Spec.from_dict(trial.params).shape}
+    console.print(Columns([Text(f"{k}={v}") for k, v in params.items()], padding=(0, 2)))
+
+
+def _curves(trial: TrialRecord) -> list[Text]:
+    epochs = trial.curve_epochs
+    at = np.linspace(epochs[0], epochs[-1], COLUMNS)
+    logs = np.log(np.maximum([trial.train_loss, trial.val_loss], 1e-12))
+    train, val = (np.interp(at, epochs, own) for own in logs)
+    low, high = min(train.min(), val.min()), max(train.max(), val.max())
+    cells = np.full((ROWS, COLUMNS), " ")
+    for curve, mark in ((train, "."), (val, "o")):
+        rows = np.rint((high - curve) / ((high - low) or 1) * (ROWS - 1)).astype(int)
+        cells[rows, np.arange(COLUMNS)] = mark
+    axis = ["-"] * COLUMNS
+    if trial.state == "complete":
+        axis[np.abs(at - trial.best_epoch).argmin()] = "^"
+    labels = {0: number(np.exp(high)), ROWS - 1: number(np.exp(low))}
+    lines = [Text(f"{labels.get(i, ''):>11} |{''.join(row)}") for i, row in enumerate(cells)]
+    for line in lines:
+        line.highlight_regex("o", "green")
+        line.rstrip()
+    key = ". train   o val" + "   ^ kept" * (trial.state == "complete")
+    under = f"{'epoch':>11}  {epochs[0]:<8,}{key:^{COLUMNS - 18}}{epochs[-1]:>10,}"
+    return [*lines, Text(f"{'+':>13}{''.join(axis)}"), Text(under)]

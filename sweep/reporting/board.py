@@ -1,0 +1,109 @@
+"""The leaderboard and the verdict as plain text, for the terminal, the notebook and the report."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from sweep.model.names import counted
+from sweep.model.spec import Spec
+from sweep.tracking.records import Scores
+from sweep.tracking.standings import Standings
+from sweep.tracking.text import headline_metrics, number
+
+SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    state: str
+    is_winner: bool
+    scores: list[str]  # as `score_columns` names them
+    widths: str
+    optimizer: str = ""
+    lr: str = ""
+    epochs: str = ""
+
+
+def title(sweep: Standings) -> str:
+    states = Counter(trial.state for trial in sweep.trials)
+    others = ", ".join(f"{n:,} {state}" for state, n in states.items() if state != "complete")
+    trials = counted(len(sweep.trials), "trial")
+    return f"{sweep.state}, {trials}" + (f" ({others})" if others else "")
+
+
+def score_columns(sweep: Standings) -> list[tuple[str, str]]:
+    """Train stands beside validation, so that overfitting shows."""
+    metric, second = headline_metrics(sweep.record)
+    return [("val", metric), ("train", metric), ("val", second)]
+
+
+def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
+    """Best first. A user's own first trials are what they came to compare, so those stay in."""
+
+    def scores(**parts: Scores) -> list[str]:
+        return [number(parts[part].get(name)) for part, name in score_columns(sweep)]
+
+    winner, record = sweep.winner.name if sweep.winner else None, sweep.record
+    n_own = min(3, len(record.space["first"])) if record.space_name != "default" else 0
+    shown = [trial for i, trial in enumerate(sweep.ranked) if i < most or trial.number < n_own]
+    found = [
+        Row(
+            trial.name,
+            trial.state,
+            trial.name == winner,
+            scores(val=trial.val, train=trial.train),
+            Spec.from_dict(trial.params).shape,
+            trial.params["optimizer"],
+            f"{trial.params['lr']:.2g}",
+            str(trial.epochs_trained),
+        )
+        for trial in shown
+    ]
+    if blend := sweep.outcome and sweep.outcome.ensemble:
+        wins, own = winner == "ensemble", scores(val=blend.val, train=blend.train)
+        row = Row("ensemble", "complete", wins, own, f"blend of {len(blend.members)}")
+        found.insert(0 if wins else 1, row)
+    return found
+
+
+@dataclass(frozen=True)
+class Verdict:
+    heading: str
+    part: str  # the rows that the scores are from: "test", or "val" where there is no test score
+    score: float
+    interval: tuple[float, float] | None
+    others: Scores
+    baselines: Scores  # each one's score, on the same rows
+
+
+def verdict(sweep: Standings) -> Verdict | None:
+    if not (winner := sweep.winner):
+        return None
+    part = "test" if sweep.metric in winner.test else "val"
+    others = dict(getattr(winner, part))
+    baselines = sweep.outcome.baselines if sweep.outcome else {}
+    return Verdict(
+        f"{'Winner' if sweep.outcome else 'Best so far'}: {winner.name}",
+        part,
+        others.pop(sweep.metric),
+        winner.interval,
+        others,
+        {name: getattr(own, part)[sweep.metric] for name, own in baselines.items()},
+    )
+
+
+def verdict_lines(sweep: Standings) -> list[str]:
+    if not (own := verdict(sweep)):
+        return ["No trial has completed."]
+
+    def listed(scores: Scores) -> str:
+        return ", ".join(f"{name} {number(value)}" for name, value in scores.items())
+
+    measure = f"{own.part} {sweep.metric}"
+    interval = " (95%: {} to {})".format(*map(number, own.interval)) if own.interval else ""
+    return [
+        f"{own.heading}, {measure} {number(own.score)}{interval}",
+        *([f"Also: {listed(own.others)}"] if own.others else []),
+        *([f"Baselines, {measure}: {listed(own.baselines)}"] if own.baselines else []),
+        *(sweep.outcome.notes if sweep.outcome else []),
+    ]

@@ -1,0 +1,47 @@
+"""Where a sweep stands: its state, its trials in order, and its winner."""
+
+from dataclasses import dataclass
+
+from sweep.tracking.folder import SweepFolder
+from sweep.tracking.records import Scores
+from sweep.tracking.runs import ranked
+
+
+@dataclass(frozen=True)
+class Winner:
+    name: str
+    run_id: str | None
+    train: Scores
+    val: Scores
+    test: Scores
+    interval: tuple[float, float] | None  # 95%, of the test score that was optimised
+    members: dict[int, float]  # each trial's share
+
+
+class Standings:
+    """Read from the sweep's folder alone, so it needs no MLflow and works while the sweep runs."""
+
+    def __init__(self, folder: SweepFolder) -> None:
+        self.folder, self.record, self.outcome = folder, folder.record(), folder.outcome()
+        self.name, self.task, self.metric = folder.name, self.record.task, self.record.metric
+        self.trials = folder.trials()
+        self.ranked = ranked(self.trials, self.metric)
+
+    @property
+    def state(self) -> str:
+        """`running`, `finished`, `interrupted` or `failed`."""
+        if self.outcome:
+            return self.outcome.state
+        return "running" if self.folder.is_running() else "interrupted"
+
+    @property
+    def winner(self) -> Winner | None:
+        """Until the sweep has concluded, the best trial so far, with no test score."""
+        test, interval = (self.outcome.test, self.outcome.interval) if self.outcome else ({}, None)
+        if self.outcome and self.outcome.winner == "ensemble" and (own := self.outcome.ensemble):
+            return Winner("ensemble", own.run_id, own.train, own.val, test, interval, own.members)
+        if not self.ranked or (best := self.ranked[0]).state != "complete":
+            return None
+        return Winner(
+            best.name, best.run_id, best.train, best.val, test, interval, {best.number: 1.0}
+        )

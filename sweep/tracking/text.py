@@ -1,0 +1,61 @@
+"""How scores and networks are written for people, in MLflow, the report and the terminal."""
+
+import math
+import re
+
+from sweep.model.names import counted, printable
+from sweep.model.spec import Spec
+from sweep.tracking.records import SweepRecord, TrialRecord
+
+
+def number(value: float | None) -> str:
+    """About four significant digits, in plain notation where that is short."""
+    if value is None:
+        return "-"
+    if not 1e-3 <= abs(value) < 1e9:
+        return f"{value:.3g}"
+    return f"{value:,.{min(4, max(0, 3 - math.floor(math.log10(abs(value)))))}f}"
+
+
+def markdown(text: object) -> str:
+    """Markdown that renders as exactly this text, whatever the dialect."""
+    return re.sub(r"[^\w ,-]|_", lambda found: f"&#{ord(found[0])};", printable(text))
+
+
+def n_outputs(sweep: SweepRecord) -> int:
+    return len(sweep.data.description.get("classes", ())) or 1
+
+
+def architecture(sweep: SweepRecord, trial: TrialRecord) -> str:
+    """`24 inputs -> 16-8-4 (relu) -> 1 output; 545 weights in each of 5 folds`"""
+    spec, folds = Spec.from_dict(trial.params), sweep.data.folds
+    hidden = f"{spec.shape} ({spec.activation})" if spec.widths else "no hidden layer"
+    if not trial.n_inputs:  # it failed before it was built
+        return hidden
+    ends = counted(trial.n_inputs, "input"), counted(n_outputs(sweep), "output")
+    each = f" in each of {folds} folds" if folds > 1 else ""
+    return (
+        f"{ends[0]} -> {hidden} -> {ends[1]}; {counted(trial.n_weights // folds, 'weight')}{each}"
+    )
+
+
+def course(trial: TrialRecord) -> str:
+    """How its training went, in a sentence."""
+    epochs = f"{trial.epochs_trained:,} of {counted(trial.params['epochs'], 'epoch')}"
+    verb = "Trained for" if trial.state == "complete" else f"{trial.state.capitalize()} after"
+    reason = f": {trial.note.rstrip('.')}" if trial.note else ""
+    kept = f" Epoch {trial.best_epoch:,} was kept." if trial.state == "complete" else ""
+    return f"{verb} {epochs}{reason}.{kept}"
+
+
+def loss_name(sweep: SweepRecord) -> str:
+    """What the curves measure, whichever loss a trial trained on."""
+    if sweep.task != "regression":
+        return "log loss"
+    return f"mean {'absolute' if sweep.metric == 'mae' else 'squared'} error, standardised target"
+
+
+def headline_metrics(sweep: SweepRecord) -> tuple[str, str]:
+    """The objective, and the score that best goes beside it."""
+    pair = ("r2", "rmse") if sweep.task == "regression" else ("accuracy", "log_loss")
+    return sweep.metric, next(name for name in pair if name != sweep.metric)

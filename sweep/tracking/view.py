@@ -1,0 +1,102 @@
+"""The leaderboard in MLflow's UI: a saved view, and the description that links to it."""
+
+import json
+from typing import Any
+
+from sweep.tracking.records import SweepRecord
+from sweep.tracking.runs import NOTE, RANKED_BY
+from sweep.tracking.text import headline_metrics, markdown
+from sweep.train.metrics import sign
+
+KEY = "board"
+REPORT = "report.html"  # among the summary run's artifacts
+
+
+def runs_page(experiment_id: str) -> str:
+    """Without `workflowType`, a new browser lands on the page for GenAI traces."""
+    return f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+
+
+def leaderboard_page(experiment_id: str) -> str:
+    return f"{runs_page(experiment_id)}&viewStateShareKey={KEY}"
+
+
+def experiment_tags(sweep: SweepRecord, experiment_id: str) -> dict[str, str]:
+    view = {
+        "name": "Leaderboard",
+        "createdAt": int(sweep.created * 1000),
+        "state": json.dumps(view_state(sweep)),
+    }
+    return {
+        f"mlflow.sharedViewState.{KEY}": json.dumps(view),
+        NOTE: description(sweep, experiment_id),
+    }
+
+
+def description(sweep: SweepRecord, experiment_id: str, report_run: str | None = None) -> str:
+    """One line, since MLflow folds away the rest."""
+    board = leaderboard_page(experiment_id)
+    parts = [f"**[Leaderboard]({board})**", f"[Charts]({board}&compareRunsMode=CHART)"]
+    if report_run:
+        page = f"#/experiments/{experiment_id}/runs/{report_run}/artifacts/{REPORT}"
+        parts.append(f"[Report]({page}?workflowType=machine_learning)")
+    what = f"**{markdown(sweep.target)}** from {markdown(sweep.data.name)}"
+    return " · ".join([*parts, f"Predicts {what}, best validation {markdown(sweep.metric)} first."])
+
+
+def view_state(sweep: SweepRecord) -> dict[str, Any]:
+    metric, second = headline_metrics(sweep)
+    scores = [f"val_{metric}", f"train_{metric}", f"test_{metric}", f"val_{second}"]
+    widths = {"tags.`winner`": 80, "tags.`state`": 95}
+    widths |= {f"metrics.`{name}`": max(100, 45 + 7 * len(name)) for name in scores}
+    params = {"widths": 140, "layers": 75, "optimizer": 95, "lr": 85, "epochs": 80}
+    widths |= {f"params.`{name}`": width for name, width in params.items()}
+    return {
+        "orderByKey": f"metrics.`{RANKED_BY}`",
+        "orderByAsc": sign(metric) > 0,
+        "selectedColumns": list(widths),
+        "columnOrder": list(widths),
+        "columnWidths": widths,
+        "isAccordionReordered": True,
+        "compareRunSections": [
+            {"uuid": "sweep", "name": "Sweep", "display": True, "isReordered": True}
+            | {"columns": 2, "cardHeight": 330}
+        ],
+        "compareRunCharts": [
+            {"uuid": f"chart-{i}", "metricSectionId": "sweep", "deleted": False}
+            | {"isGenerated": False, "runsCountToCompare": 100}
+            | chart
+            for i, chart in enumerate(_charts(f"val_{metric}"))
+        ],
+    }
+
+
+def _charts(score: str) -> list[dict[str, Any]]:
+    curves = [
+        {"type": "LINE", "metricKey": key, "selectedMetricKeys": [key], "xAxisKey": "step"}
+        | {"scaleType": "log", "xAxisScaleType": "linear", "yAxisKey": "metric"}
+        | {"lineSmoothness": 0, "range": {}}
+        for key in ("loss/val", "loss/train")
+    ]
+    scatter = {
+        "type": "SCATTER",
+        "xaxis": {"key": "lr", "type": "PARAM"},
+        "yaxis": {"key": score, "type": "METRIC"},
+    }
+    parallel = {
+        "type": "PARALLEL",
+        "selectedParams": ["layers", "total_units", "optimizer", "lr"],
+        "selectedMetrics": [score],
+        "showAllRuns": False,
+    }
+    return [*curves, scatter, parallel]
+
+
+def browser_storage(sweep: SweepRecord, experiment_id: str) -> dict[str, str]:
+    """What a browser holds once its user has made this view their own, so that it lasts."""
+    key = f'MLflowLocalStorage-1.1-ExperimentPage-["{experiment_id}"]-ReactComponentState'
+    return {
+        key: json.dumps(view_state(sweep)),
+        "mlflow.workflowType_v1": '"machine_learning"',
+        "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": "true",
+    }
