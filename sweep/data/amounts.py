@@ -13,9 +13,11 @@ from sweep.model.columns import NumberColumn
 from sweep.model.names import fold, quoted
 
 
-def as_numbers(name: str, series: pd.Series, choice: Choice, habits: Habits) -> Parsed | None:
+def as_numbers(
+    name: str, series: pd.Series, choice: Choice, habits: Habits, unit: str
+) -> Parsed | None:
     found = batch.distinct(series) if choice.decimal == "," else batch.numbers(series)
-    readings = [cells.number_readings(cell) for cell in found.cells]
+    readings = [cells.number_readings(cell, unit) for cell in found.cells]
     shown = found.mark or cells.shown_mark(readings)
     mark = (choice.decimal or shown) if choice.named else (shown or choice.decimal)
     notes: list[str] = []
@@ -34,6 +36,7 @@ def as_numbers(name: str, series: pd.Series, choice: Choice, habits: Habits) -> 
         fixed=shown is not None and mark != shown,
         decimal=mark or ".",
         guessed=guessed,
+        unit=unit,
         fractions=fractions,
         codes=tuple(code for code in declared.values() if code is not None and np.isfinite(code)),
     )

@@ -51,6 +51,8 @@ class Choices:
             hint = names.suggestion(name, self._columns)
             if self._columns[0] == "column_1":
                 hint += " No header was found; --header LINE says where it is."
+            elif len(self._columns) == 1:
+                hint += " Columns need commas, semicolons, tabs or bars between them, unquoted."
             raise InputError(f"{_flag(option)}: the table has no column {quoted(name)}. {hint}")
         return self._columns[place]
 

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
@@ -44,14 +45,15 @@ class Delimited:
             lines[0] = "\n"
         self.separator = declared[1] if declared else _separator(lines)
         # Arrow cannot skip the padding in `1, "a, b"`.
-        self._padded = self.separator == " " or any(f'{self.separator} "' in line for line in lines)
+        self.padded = self.separator == " " or any(f'{self.separator} "' in line for line in lines)
         reader = self._reader(iter(lines))
         rows, ends = [], [0]
         for row in reader:
             rows.append(row)
             ends.append(reader.line_num)
         self.layout = find_layout(rows, options)
-        self._lines_above = ends[self.layout.start]
+        self.lines_above = ends[self.layout.start]
+        self.head = [row for row in rows[self.layout.start :] if row]  # the first rows of data
         self._n_short = self._first_short = 0
 
     @property
@@ -66,10 +68,8 @@ class Delimited:
     def batches(self) -> Iterator[pd.DataFrame]:
         """Arrow reads as long as every row is regular. From there on, each row is looked at."""
         n_done = 0
-        if not self._padded:
-            size = max(_BLOCK_BYTES, min(_LINES_PER_BLOCK * self._longest_line, 8 * _BLOCK_BYTES))
-            for block, end in self.source.utf8_blocks(self._lines_above, size):
-                table = self._regular(block, end)
+        if not self.padded:
+            for table in self._tables():
                 if table is None:
                     break
                 n_done += table.num_rows
@@ -80,12 +80,25 @@ class Delimited:
         while some := list(islice(rows, 1 + _BATCH_CELLS // len(self.layout.names))):
             yield pd.DataFrame(some, columns=self.layout.names, dtype="str")
 
+    def _tables(self) -> Iterator[pa.Table | None]:
+        """Parses a few blocks ahead, on other threads."""
+        size = max(_BLOCK_BYTES, min(_LINES_PER_BLOCK * self._longest_line, 16 * _BLOCK_BYTES))
+        n_threads = min(8, pa.cpu_count())
+        ahead: deque[Future[pa.Table | None]] = deque()
+        with ThreadPoolExecutor(n_threads) as pool:
+            for block, end in self.source.utf8_blocks(self.lines_above, size):
+                ahead.append(pool.submit(self._regular, block, end))
+                if len(ahead) > n_threads:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+
     def _regular(self, block: bytes, end: int) -> pa.Table | None:
         names, has_quotes = self.layout.names, b'"' in block
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(memoryview(block)[:end]),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=max(end // 4, 1 << 20)),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=end + 1, use_threads=False),
                 pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=has_quotes),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.large_string()),
@@ -98,7 +111,7 @@ class Delimited:
         return None if has_quotes and any(holds(c, b"\r\n") for c in table.columns) else table
 
     def _checked_rows(self) -> Iterator[list[str]]:
-        width, line = len(self.layout.names), self._lines_above + 1
+        width, line = len(self.layout.names), self.lines_above + 1
         record: list[str] = []  # the lines of the row being read
 
         def recorded(lines: Iterator[str]) -> Iterator[str]:
@@ -108,7 +121,7 @@ class Delimited:
 
         with self.source.text() as file:
             try:
-                for row in self._reader(recorded(islice(file, self._lines_above, None))):
+                for row in self._reader(recorded(islice(file, self.lines_above, None))):
                     if len(record) > 1:  # a cell of several lines, or a quote left open
                         next(self._reader(iter(record), strict=True))
                     if row:
@@ -123,7 +136,7 @@ class Delimited:
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         width = len(self.layout.names)
-        if row[0].startswith("#") and not row[0][1:2].isdecimal():  # a comment, not item #7
+        if row[0].startswith(("# ", "##")):  # a comment, not item #7 or colour #f00
             row = [self.separator.join(row)]
         if any(cell.strip() for cell in row[width:]):
             separator = "a tab" if self.separator == "\t" else f'"{self.separator}"'
@@ -140,7 +153,7 @@ class Delimited:
         if self.separator == " ":
             lines = (line.strip() + "\n" for line in lines)
         return csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=self._padded, strict=strict
+            lines, delimiter=self.separator, skipinitialspace=self.padded, strict=strict
         )
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from sweep.data import layout, limits, rows
+from sweep.data.bulk import read_in_bulk
 from sweep.data.delimited import Delimited
 from sweep.data.hints import hints
 from sweep.data.options import ReadOptions
@@ -39,7 +40,7 @@ class Chunks:
         self.separator: str | None = None  # of a text file
         self._source = Source(path)
         self._options = options
-        self._whole = False
+        self._whole, self._as_written = False, True
         self._hints: str | None = None
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
@@ -62,9 +63,9 @@ class Chunks:
         frame.attrs[HINTS] = self._hints or "{}"
         return frame
 
-    def whole(self) -> pd.DataFrame:
-        """All the rows at once, if they fit in memory."""
-        self._whole = True
+    def whole(self, as_written: bool = True) -> pd.DataFrame:
+        """All the rows at once, if they fit in memory. Unless `as_written`, some may be parsed."""
+        self._whole, self._as_written = True, as_written
         frames, n_rows, n_bytes = [], 0, 0
         for frame in self._frames():
             frames.append(frame)
@@ -99,7 +100,8 @@ class Chunks:
         self.separator = reader.separator
         self.notes += reader.layout.notes
         left_out: Counter[str] = Counter()
-        batches = reader.batches()
+        parsed = None if self._as_written else read_in_bulk(reader, self._options)
+        batches = reader.batches() if parsed is None else iter([parsed])
         batch = next(batches, None)
         while batch is not None:
             self.fraction = max(self.fraction, self._source.fraction_read)

@@ -10,21 +10,22 @@ from sweep.data.parsed import Habits
 from sweep.model import cells, dates, names
 from sweep.model.columns import Hint
 
-_SAMPLE = 300
-_MARKED = re.compile(r"\d[.,/-]\d")
+_MOST_ROWS, _MOST_CELLS = 500, 20_000  # of the sample
+_THREE_PARTS = re.compile(r"\s*\d\d?[./-] ?\d\d?[./-]")
 _OPTIONS = {"decimal_comma": ",", "decimal_point": ".", "day_first": "day", "month_first": "month"}
 
 
 def hints(frame: pd.DataFrame, separator: str | None, options: ReadOptions) -> str:
     """The JSON for a frame's attrs. A stream takes it from its first rows and keeps to it."""
-    sample = frame.iloc[:: 1 + len(frame) // _SAMPLE]
+    n_rows = min(_MOST_ROWS, 5 + _MOST_CELLS // frame.shape[1])
     marks, orders = {}, {}
-    for name, column in sample.items():
-        texts = {c for c in column.tolist() if isinstance(c, str) and _MARKED.search(c)}
-        marks[name] = cells.shown_mark(map(cells.number_readings, texts))
-        orders[name] = dates.shown_order(map(dates.date_readings, texts))
-        if orders[name] or any(cells.is_ambiguous(dates.date_readings(text)) for text in texts):
-            del marks[name]
+    for name, column in frame.iloc[:: 1 + len(frame) // n_rows].items():
+        texts = {cell for cell in column.tolist() if isinstance(cell, str)}
+        dated = [dates.date_readings(text) for text in texts if _THREE_PARTS.match(text)]
+        orders[name] = dates.shown_order(dated)
+        if not (orders[name] or any(map(cells.is_ambiguous, dated))):
+            marked = (text for text in texts if "." in text or "," in text)
+            marks[name] = cells.shown_mark(map(cells.number_readings, marked))
     habits = Habits.of(separator, {*marks.values(), *orders.values()})
     likely = habits.decimal or ("," if separator == ";" else None)
     found = {

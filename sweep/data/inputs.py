@@ -72,7 +72,7 @@ def _why_a_key(parsed: Parsed) -> str | None:
 
 def _sample_is_unique(series: pd.Series) -> bool:
     """Spares a long column of IDs a full count. Were it made of pairs, 200 would meet here."""
-    if len(series) < 20_000:
+    if len(series) < 20_000 or len(batch.distinct(series.iloc[:500]).cells) < 490:
         return False
     size = 20 * math.isqrt(len(series))
     rows = np.unique(np.random.default_rng(0).integers(len(series), size=size))

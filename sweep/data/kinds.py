@@ -19,6 +19,8 @@ from sweep.model.names import fold, quoted
 
 _PROBE = 60  # cells that decide whether a kind is worth trying on all of them
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|datetime|timestamp)($|[\W_])|_at$)|[a-z]Date$")
+_LABEL_NAME = re.compile(r"(^|[\W_])(version|ip.?address|zip|(zip|post|postal).?code)$", re.I)
+_WITH_UNIT = re.compile(r"[-+]?[\d.,]+(?: ?([^\W\d]{2}[\w/]*|°[CF]?)| ([^\W\d][\w/]*))")
 _BOOLEAN_FAMILIES = (
     {"true", "false", "t", "f", "1", "0"},
     {"true", "false", "yes", "no", "y", "n", "1", "0"},
@@ -31,10 +33,13 @@ def as_measured(name: str, series: pd.Series, choice: Choice, habits: Habits) ->
         return None
     probe = _probe(series, choice)
     parsed = None
-    if choice.kind is None and _are_labels(series, probe):
+    if choice.kind is None and (_LABEL_NAME.search(name) or _are_labels(series, probe)):
         return None
-    if choice.kind == "number" or (choice.kind is None and _mostly(probe, cells.number_readings)):
-        parsed = as_numbers(name, series, choice, habits)
+    unit = _shared_unit(probe)
+    if choice.kind == "number" or (
+        choice.kind is None and (unit or _mostly(probe, cells.number_readings))
+    ):
+        parsed = as_numbers(name, series, choice, habits, unit)
         if choice.kind is None and parsed is not None and _stand_for_dates(parsed):
             return as_dates(name, series, choice, habits) or parsed
     if parsed is None and choice.kind != "number" and probe:
@@ -67,8 +72,9 @@ def as_category(name: str, found: batch.Batch, choice: Choice) -> Parsed:
 def _probe(series: pd.Series, choice: Choice) -> list[Any]:
     """Some filled cells from all over the column, repeats included."""
     gaps = cells.NOT_NUMBERS | set(map(fold, choice.missing))
-    step = max(1, len(series) // _PROBE) | 1
-    spread = series.array.take(np.arange(0, len(series), step)).tolist()
+    step, column = max(1, len(series) // _PROBE) | 1, series.array
+    # Arrow joins a long column's pieces before any `take`, so picking cells one by one is quicker.
+    spread = [column[row] for row in range(0, len(series), step)]
     probe = [cell for cell in spread if fold(cell) not in gaps]
     if len(probe) < _PROBE // 4 and step > 1:
         probe = [cell for cell in batch.distinct(series).cells[:_PROBE] if fold(cell) not in gaps]
@@ -79,6 +85,16 @@ def _mostly(probe: list[Any], readings: Callable[[Any], tuple]) -> bool:
     different = {str(cell): cell for cell in probe}
     n_bad = sum(readings(cell) == (None, None) for cell in different.values())
     return n_bad <= len(different) / 2
+
+
+def _shared_unit(probe: list[Any]) -> str:
+    """The "kg" of a column in which nearly every cell is like "12 kg"."""
+    if not probe or not isinstance(probe[0], str) or not _WITH_UNIT.fullmatch(probe[0].strip()):
+        return ""
+    found = (_WITH_UNIT.fullmatch(str(cell).strip()) for cell in probe)
+    units = [parts[1] or parts[2] for parts in found if parts]
+    shared = len(set(units)) == 1 and len(units) >= 0.9 * len(probe)
+    return units[0] if shared and units[0].lower() not in ("am", "pm", "th") else ""
 
 
 def _are_labels(series: pd.Series, probe: list[Any]) -> bool:

@@ -35,7 +35,7 @@ def find_layout(rows: Rows, options: ReadOptions) -> Layout:
         raise InputError("The table is empty. It needs a line of column names and some rows.")
     if options.header is not None and options.header > len(texts):
         raise InputError(f"--header is {options.header}, but the table ends before that line.")
-    top = options.header - 1 if options.header else _top_row(texts)
+    top = options.header - 1 if options.header else _top_row(texts, options.target)
     body = [row for row in texts[top + 1 :] if sum(map(bool, row)) >= min(2, len(texts[top]))]
     notes = []
     if n_titles := sum(map(any, texts[:top])):
@@ -101,12 +101,12 @@ def is_value(text: str) -> bool:
     return any(value is not None and not np.isnan(value) for value in found)
 
 
-def _top_row(texts: list[list[str]]) -> int:
+def _top_row(texts: list[list[str]], target: str | None) -> int:
     filled = [sum(map(bool, row)) for row in texts]
     counts = sorted(n for n in filled if n > 1) or [1]
     usual = counts[len(counts) * 3 // 4]
     wide = [i for i, n in enumerate(filled) if n > usual / 2]
-    top = wide[0]
+    top, has_values = wide[0], any(map(is_value, texts[wide[-1]][:50]))
     for later in wide[1:20]:
         above = texts[top]
         if any(map(is_value, texts[later][:50])):
@@ -119,10 +119,13 @@ def _top_row(texts: list[list[str]]) -> int:
         set_off = (
             filled[top] <= filled[later]
             and filled[later - 1] == 0
-            and (later > top + 2 or usual == 2)
+            and (later > top + 2 or (usual == 2 and has_values))
         )
         if (narrower or set_off or above[0].startswith("#")) and _heads_columns(texts, later):
             top = later
+    if target is not None and names.find(target, texts[top]) is None:
+        naming = (i for i in wide[:20] if names.find(target, texts[i]) is not None)
+        top = next((i for i in naming if _heads_columns(texts, i)), top)
     return top
 
 

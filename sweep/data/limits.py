@@ -25,12 +25,16 @@ def check_size(n_rows: int, n_bytes: int) -> None:
         raise InputError(
             f"The table has about {n_rows:,} rows; the limit is {MOST_ROWS:,}. Use a sample."
         )
-    needed = n_bytes * MEMORY_PER_BYTE
-    if needed > 2**28 and needed > (memory := _memory()):
+    if not fits_in_memory(n_bytes):
+        needed, memory = n_bytes * MEMORY_PER_BYTE, _memory()
         raise InputError(
             f"Reading this table needs about {needed / 1e9:.1f} GB of memory, and this machine "
             f"has {memory / 1e9:.1f} GB. Use a sample of the rows, or fewer columns."
         )
+
+
+def fits_in_memory(n_bytes: int) -> bool:
+    return n_bytes < 2**26 or n_bytes * MEMORY_PER_BYTE <= _memory()
 
 
 def _memory() -> int:

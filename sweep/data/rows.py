@@ -20,7 +20,7 @@ def data_rows(
     """Leaves out, and counts, blank rows, repeated headers, remarks and a closing total."""
     junk = dict.fromkeys(_repeated_headers(frame, layout.header), _HEADER)
     sparse = _few_filled(frame, most=min(1, frame.shape[1] - 1))
-    full = np.delete(np.arange(len(frame)), sparse)
+    full = np.delete(np.arange(len(frame)), sparse) if len(sparse) else np.arange(len(frame))
     lone = {}
     for row, found in zip(sparse.tolist(), _cells(frame, sparse), strict=True):
         if not any(found):
@@ -43,21 +43,25 @@ def left_out_note(left_out: Counter[str]) -> list[str]:
 
 
 def is_blank(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind != "O":
+        return column.isna().to_numpy(bool)
     text = column.astype("str")
     # Only a cell that is empty, or starts with a space or a control character, sorts before "!".
     blank = (text < "!").to_numpy(bool, copy=True)
-    if blank.any():
+    if blank.any() and np.count_nonzero(blank) > (text == "").sum():
         blank[blank] = (text[blank].str.strip(" \t\r\n\x1a") == "").to_numpy(bool)
     return blank
 
 
 def _cells(frame: pd.DataFrame, rows: np.ndarray) -> list[list[str]]:
     found = frame.iloc[rows].to_numpy().tolist() if len(rows) else []
-    return [[str(cell).strip().strip("\x1a") for cell in row] for row in found]
+    return [["" if c != c else str(c).strip().strip("\x1a") for c in row] for row in found]
 
 
 def _repeated_headers(frame: pd.DataFrame, header: list[str]) -> list[int]:
     named = [place for place, name in enumerate(header) if name.strip()]
+    if any(dtype.kind != "O" for dtype in frame.dtypes):
+        return []  # a column of parsed numbers held no name
     alike = np.zeros(len(frame), bool)
     for place in {*named[:1], *named[-1:]}:
         alike |= (frame.iloc[:, place].astype("str") == header[place]).to_numpy(bool)
@@ -72,12 +76,13 @@ def _repeated_headers(frame: pd.DataFrame, header: list[str]) -> list[int]:
 
 def _few_filled(frame: pd.DataFrame, most: int) -> np.ndarray:
     """The rows with at most this many filled cells. A full table costs only two columns."""
-    rows, filled = np.arange(len(frame)), np.zeros(len(frame), np.int8)
+    rows, filled = np.arange(len(frame)), np.zeros(len(frame), np.int16)
     for place in range(frame.shape[1]):
         column = frame.iloc[:, place] if len(rows) == len(frame) else frame.iloc[rows, place]
         filled += ~is_blank(column)
-        if (filled > most).any():
-            rows, filled = rows[filled <= most], filled[filled <= most]
+        if place >= most:
+            few = np.flatnonzero(filled <= most)
+            rows, filled = rows[few], filled[few]
         if not len(rows):
             break
     return rows

@@ -80,6 +80,13 @@ class Source:
         is_json = set(suffixes[-2:]) & set(JSON) or start.startswith((b'{"', b'[{"'))
         return "json" if is_json else "delimited"
 
+    @property
+    def is_plain_utf8(self) -> bool:
+        """Whether the file on disk, as it is, holds UTF-8 text."""
+        with self.binary() as stream:
+            on_disk = stream is self._file and self._piped is None
+        return on_disk and self._encoding == "utf_8_sig"
+
     @contextmanager
     def binary(self) -> Iterator[IO[Any]]:
         with ExitStack() as stack:
@@ -124,13 +131,16 @@ class Source:
             while (sample := stream.read(_SAMPLE_BYTES)).isascii() and b"\0" not in sample:
                 if not sample:
                     return "utf_8_sig"
-            sample += stream.readline(_SAMPLE_BYTES)
-            sample += stream.read(len(sample) % 2) if b"\0" in sample else b""
+            wide = sample.count(0) > len(sample) / 5
+            while max(sample[-1 - wide :]) > 127 and (more := stream.read(2)):
+                sample += more  # to the end of a character
         from charset_normalizer import from_bytes
 
-        allowed = _WIDE_ENCODINGS if sample.count(0) > len(sample) / 5 else _ENCODINGS
-        # Tables are too unlike prose for the detector's limit on disorder.
-        match = from_bytes(sample, cp_isolation=allowed, threshold=math.inf).best()
+        # Tables are too unlike prose for the detector's measure of disorder, by which "€ 5" in
+        # UTF-8 can lose to its own garbling in cp1252. So valid UTF-8 is taken as that.
+        allowed = _WIDE_ENCODINGS if wide else _ENCODINGS
+        matches = from_bytes(sample, cp_isolation=allowed, threshold=math.inf)
+        match = next((m for m in matches if m.encoding == "utf_8"), matches.best())
         if match is None or len(_CONTROL.findall(str(match))) > 10 + len(sample) / 20:
             raise InputError(
                 f"{self.shown} is not a table in a known format and encoding. "

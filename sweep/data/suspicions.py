@@ -16,9 +16,10 @@ def gap_code_notes(columns: list[Parsed]) -> list[str]:
     for parsed in columns:
         if isinstance(parsed.column, NumberColumn):
             for code in _GAP_CODES.intersection(parsed.bounds):
-                coded = parsed.values == code
-                rest, n = parsed.values[~(coded | parsed.gaps)], np.count_nonzero(coded)
-                if n > 1 and len(np.unique(rest[:2000])) > 3 and _is_apart(code, rest):
+                n = np.count_nonzero(parsed.values == code)
+                sample = parsed.values[:: 1 + len(parsed.values) // 20_000]
+                rest = np.unique(sample[(sample != code) & ~np.isnan(sample)])
+                if n > 1 and len(rest) > 3 and _is_apart(code, rest):
                     suspects.setdefault(int(code), {})[parsed.column.name] = int(n)
     notes = []
     for code, counts in suspects.items():

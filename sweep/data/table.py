@@ -144,7 +144,7 @@ def read_table(source: Data, options: ReadOptions) -> Table:
         name, frame, separator = "table", _checked_frame(source, options, notes), None
     else:
         chunks = Chunks(source, options)
-        name, frame = table_name(Path(source)), chunks.whole()
+        name, frame = table_name(Path(source)), chunks.whole(as_written=False)
         notes, separator = chunks.notes, chunks.separator
     choices = Choices(list(frame.columns), options)
     measured = _measure(frame, choices, separator)

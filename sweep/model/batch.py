@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 _PROBE = 500  # cells that decide whether a bulk conversion is worth trying
-_PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
-_SURE_POINT = r"^-?(0\.|\d{4,}\.)|\.(\d\d?|\d{4,})$"  # a point that cannot group thousands
+PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
+SURE_POINT = r"^-?(0\.|\d{4,}\.)|\.(\d\d?|\d{4,})$"  # a point that cannot group thousands
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,16 @@ def numbers(series: Any) -> Batch:
     """Converts in bulk the cells that can only be read one way."""
     if series.dtype.kind in "iufb":
         return _whole(series.to_numpy(np.float64, na_value=np.nan, copy=True))
-    text = _arrow_text(series)
+    text = arrow_text(series)
     if text is None:
         return distinct(series)
     import pyarrow.compute as pc
 
     head = pc.utf8_trim_whitespace(text[:_PROBE])
-    plain_head = pc.match_substring_regex(head, _PLAIN)
+    plain_head = pc.match_substring_regex(head, PLAIN)
     if not pc.any(plain_head).as_py():
         return distinct(series)
-    sure = pc.any(pc.match_substring_regex(head.filter(plain_head), _SURE_POINT)).as_py()
+    sure = pc.any(pc.match_substring_regex(head.filter(plain_head), SURE_POINT)).as_py()
     mark = "." if sure else None
     if pc.all(pc.or_(plain_head, pc.equal(head, ""))).as_py():
         lengths = pc.binary_length(text)
@@ -77,7 +77,7 @@ def numbers(series: Any) -> Batch:
     if holds(text, b","):
         mark = None
     text = pc.utf8_trim_whitespace(text)
-    plain = pc.match_substring_regex(text, _PLAIN if mark else r"^-?\d+$").fill_null(False)
+    plain = pc.match_substring_regex(text, PLAIN if mark else r"^-?\d+$").fill_null(False)
     bulk = pc.if_else(plain, text, None).cast("float64").to_numpy().copy()
     others = np.flatnonzero(~plain.to_numpy())
     rest = distinct(series.iloc[others])
@@ -91,7 +91,7 @@ def moments(series: Any) -> Batch:
         import pandas as pd
 
         stamps = pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-    elif (text := _arrow_text(series)) is not None:
+    elif (text := arrow_text(series)) is not None:
         import pyarrow as pa
         import pyarrow.compute as pc
 
@@ -109,7 +109,8 @@ def _whole(values: np.ndarray, mark: str | None = None) -> Batch:
     return Batch([], nothing, values, nothing, mark)
 
 
-def _arrow_text(series: Any) -> Any:
+def arrow_text(series: Any) -> Any:
+    """The Arrow array behind a column of text, or None if there is none."""
     if getattr(series.dtype, "storage", None) != "pyarrow" or series.dtype.type is not str:
         return None
     return series.array.__arrow_array__()

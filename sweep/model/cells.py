@@ -9,7 +9,7 @@ from numbers import Real
 
 import numpy as np
 
-from sweep.model.names import fold
+from .names import fold
 
 # No value, in a column of any kind.
 GAPS = frozenset({"", "?", "null", "nan", "nat", "<na>", "#n/a", "#na", "#nv", "\\n"})
@@ -57,7 +57,7 @@ def is_null(cell: object) -> bool:
     return cell is None or (not isinstance(cell, str) and fold(cell) in GAPS)
 
 
-def number_readings(cell: object) -> Readings:
+def number_readings(cell: object, unit: str = "") -> Readings:
     """Both readings of a cell. A gap is NaN in both, and text that is no number is None in both."""
     if not isinstance(cell, str) and isinstance(cell, float | Real | Decimal | np.bool_):
         try:
@@ -69,6 +69,8 @@ def number_readings(cell: object) -> Readings:
     if not isinstance(cell, str):
         return (math.nan, math.nan) if is_null(cell) else (None, None)
     text = (cell if cell.isascii() else cell.translate(_TO_ASCII)).strip().rstrip("\0")
+    if unit and text != unit:
+        text = text.removesuffix(unit).rstrip()
     if text.startswith(("'", '="')):  # how spreadsheets keep a cell from being reformatted
         text = text.strip("='\"")
     parts = _DRESSED.fullmatch(text) if len(text) < 400 else None
@@ -122,7 +124,10 @@ def as_fractions(found: Sequence[object], values: list[float | None]) -> list[fl
 
 def label_key(cell: object) -> str:
     """One spelling for every way to write a label: 7, 7.0 and " 07" are "7". A gap is ""."""
-    key = "" if cell is None else fold(cell)
+    if isinstance(cell, str) and cell.isascii() and cell.isalnum():
+        key = cell.lower()  # the same as folding it, and there may be 100,000 of these
+    else:
+        key = "" if cell is None else fold(cell)
     if key in GAPS:
         return ""
     if key[0].isalpha():

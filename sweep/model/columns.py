@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.model import batch, cells, dates
-from sweep.model.names import fold, quoted, readable
+from . import batch, cells, dates
+from .names import fold, quoted, readable
 
 HINTS = "sweep.hints"  # the key of a frame's attrs that holds, as JSON, a Hint per column
 _UNDECLARED = ("", "na", "n/a", "none")  # pandas and R turn these into one another
@@ -64,6 +64,7 @@ class NumberColumn(Measured):
     guessed: bool = False  # no training cell showed the decimal mark, though some had marks
     whole: bool = False  # training had only whole numbers
     fractions: bool = False  # 12% is 0.12, not 12
+    unit: str = ""  # may follow a number, as in 12 kg
     codes: Sequence[float] = ()  # numbers that stand for a gap, such as -200
 
     features = ("value",)
@@ -73,7 +74,7 @@ class NumberColumn(Measured):
 
     def read(self, found: Sequence[Any], hint: Hint, warnings: list[str]) -> list[float | None]:
         """A value for each cell: NaN for a gap, None for text that is no number."""
-        readings = [cells.number_readings(cell) for cell in found]
+        readings = [cells.number_readings(cell, self.unit) for cell in found]
         mark = hint.sure if hint.sure in (".", ",") else cells.shown_mark(readings)
         mark = self.decimal if self.fixed else mark
         values = [

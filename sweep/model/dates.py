@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sweep.model.cells import NOT_NUMBERS, label_key
+from .cells import NOT_NUMBERS, label_key
 
 DAY = 86_400
 ORDERS = ("month", "day")  # which comes first, in the order of a cell's readings
@@ -130,8 +130,18 @@ def _phase(days: np.ndarray, cycle: str) -> np.ndarray:
         return (whole + 3 - 7 * np.floor((whole + 3) / 7)) / 7  # 1970 began on a Thursday
     if cycle == "year":
         return whole / 365.2425 - np.floor(whole / 365.2425)
-    dated = np.where(np.isnan(whole), 0, whole).astype(np.int64).astype("datetime64[D]")
-    return (whole - dated.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)) / 31
+    if np.isnan(whole).all():
+        return whole
+    known = np.fmax(whole, np.fmin.reduce(whole)).astype(np.int64)  # gaps take the first day
+    first, last = known.min(), known.max()
+    if last - first > len(known):
+        return (whole - _month_starts(known)) / 31
+    return (whole - _month_starts(np.arange(first, last + 1))[known - first]) / 31  # fewer to do
+
+
+def _month_starts(days: np.ndarray) -> np.ndarray:
+    months = days.astype("datetime64[D]").astype("datetime64[M]")
+    return months.astype("datetime64[D]").astype(np.int64)
 
 
 def _seconds(moment: datetime) -> float:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sweep.model import batch, names
-from sweep.model.columns import (
+from . import batch, names
+from .columns import (
     HINTS,
     KINDS,
     NO_HINT,
@@ -22,9 +22,9 @@ from sweep.model.columns import (
     features_of,
     without_gaps,
 )
-from sweep.model.errors import InputError
-from sweep.model.names import counted, listed, quoted
-from sweep.model.target import Target
+from .errors import InputError
+from .names import counted, listed, quoted
+from .target import Target
 
 _BLOCK_ROWS = 8192  # few enough that turning columns into rows stays in the cache
 CLIP = 1e6  # keeps a wild value from overflowing float32 inside a network

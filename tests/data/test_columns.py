@@ -31,6 +31,7 @@ def notes(table):
         (["1.234,5", "2.000", "7"], [1234.5, 2000, 7]),
         (["$1,200.50", "($3)", "$ -"], [1200.5, -3, 0]),
         (["12%", "1.1 %", "0"], [0.12, 0.011, 0]),
+        (["12 kg", "1,5kg", "", "7 kg"], [12, 1.5, nan, 7]),
         (["12%", "13", "7"], [12, 13, 7]),
         (["1", "?", "NA", "N/A", "null", "#N/A", " ", "2"], [1, *[nan] * 6, 2]),
         (["1.5", "inf", "-Infinity", "1e999", "2"], [1.5, nan, nan, nan, 2]),
@@ -123,6 +124,7 @@ def test_an_undecidable_day_order_is_reported_with_its_option(read_column):
         (["f", "n", "y"], ["f", "n", "y"]),
         (["0", "1", "2", "3+"], ["0", "1", "2", "3+"]),
         (["02134", "10001"], ["10001", "2134"]),
+        (["1 kg", "500 g"], ["1 kg", "500 g"]),
         (["March", "May"], ["march", "may"]),
         (["1-2", "3-5"], ["1-2", "3-5"]),
     ],
@@ -152,8 +154,9 @@ def test_distinct_whole_numbers_may_be_measurements(read_column, name):
     assert facts(read_column([i * i + 500 for i in range(30)], name), name)["kind"] == "number"
 
 
-def test_a_repeated_id_is_a_category(read_column):
-    assert facts(read_column([3, 8, 12] * 5, "store_id"), "store_id")["kind"] == "category"
+@pytest.mark.parametrize("name", ["store_id", "Zip Code", "app_version"])
+def test_numbers_that_only_name_things_are_categories(read_column, name):
+    assert facts(read_column([3, 8, 12] * 5, name), name)["kind"] == "category"
 
 
 def test_a_count_is_used_when_it_is_the_only_input(read):
@@ -206,7 +209,10 @@ def test_an_input_that_repeats_the_target_is_pointed_out(read_column):
 
 
 def test_groups_and_order(read):
-    text = "who,day,x,y\nAnn,2024-03-01,5,1.5\n ann,2024-01-01,3,2.5\nBo,2024-02-01,9,4\n,2024-05-01,1,3\n"
+    text = (
+        "who,day,x,y\nAnn,2024-03-01,5,1.5\n ann,2024-01-01,3,2.5\n"
+        "Bo,2024-02-01,9,4\n,2024-05-01,1,3\n"
+    )
     table = read(text, target="y", group_by="WHO", order_by="day", drop="day")
     assert table.groups.tolist() == [0, 0, 1, 2]
     assert np.argsort(table.order).tolist() == [1, 2, 0, 3]

@@ -12,8 +12,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from sweep.data import delimited, files, limits
+from sweep.data import bulk, delimited, files, limits
 from sweep.data.options import ReadOptions
+from sweep.data.source import Source
 from sweep.data.table import read_chunks, read_frame, read_table
 from sweep.model.errors import InputError
 
@@ -105,6 +106,7 @@ def test_the_clean_table(read):
         ("House sales, 2024\n\n" + CLEAN, "Skipped 1 line above"),
         ("Sales,,,\nAuthor,Ann,,\nYear,2024,,\n,,,\n" + CLEAN, "Skipped 3 lines above"),
         ("# made by a tool, with commas, and more, and more\n" + CLEAN, "Skipped 1 line above"),
+        ("Sales,by town,in EUR,final\n" + CLEAN, "Skipped 1 line above"),
         ("House,,Sale,\n" + CLEAN, "Skipped 1 line above"),
         (HEADER + "m2,,,EUR\n" + BODY, "Skipped line 2, which holds units"),
         (CLEAN + ",,,\n , , ,\n   \n", "Left out 3 blank rows"),
@@ -154,7 +156,7 @@ def test_sheets(save):
     assert 'largest sheet, "Sales"' in read_table(path, PRICE).notes[0]
     for sheet in ("other", 3):
         assert read_table(path, ReadOptions(target="price", sheet=sheet)).rows == 2
-    with pytest.raises(InputError, match='no sheet "Sale". Did you mean "Sales"'):
+    with pytest.raises(InputError, match=r'no sheet "Sale"\. Did you mean "Sales"'):
         read_table(path, ReadOptions(sheet="Sale"))
 
 
@@ -173,6 +175,10 @@ def test_a_file_with_no_header_keeps_its_first_row(read):
 @pytest.mark.parametrize("header", ["0,1,2,3", "name,2021,2022,2023", "400,402,404,406"])
 def test_names_may_be_numbers(read, header):
     assert list(read(f"{header}\n5,3,9,1\n7,2,8,4\n").columns) == header.split(",")
+
+
+def test_a_blank_line_under_the_header_hides_nothing(read):
+    assert list(read("a,b\n\nu,r\nw,q\nw,p\nw,q\n").columns) == ["a", "b"]
 
 
 def test_header_option_names_the_line(read):
@@ -256,3 +262,37 @@ def test_a_stream_gives_every_cell_once_as_written(save, monkeypatch, encoding, 
 
 def test_one_column_with_decimal_commas(save):
     assert read_frame(save("x\n1,5\n2,25\n"), ReadOptions())["x"].tolist() == ["1,5", "2,25"]
+
+
+@pytest.mark.parametrize(
+    ("last_rows", "in_bulk"),
+    [
+        ("", True),
+        ("NA,7,b,0,2.5\n,,,,\nThe end\n", False),
+        ("NA,,,1,\n", True),
+        ("1.5,7,b,,2.5\n", False),
+        ("0.1234567890123457,7,b,0,1e-7\n", True),
+        ("1.5,7,b,0\n", False),
+        ("1.5,7,b,0,2.5,9\n", False),
+        ('1.5,7,"b,0,2.5\n1.5,7,"b,0,2.5\n', False),
+        ("1.5,7 8,b,0,2.5\n", False),
+        ("x,n,town,y,z\n", False),
+    ],
+)
+def test_the_short_cut_for_large_files_changes_nothing(save, monkeypatch, last_rows, in_bulk):
+    rows = (f"{i / 8},{i % 9 * 50},{'ab'[i % 2]},{i % 3 // 2},{i % 7}.25\n" for i in range(300))
+    path = save("Title\n\nx,n,town,y,z\n" + "".join(rows) + last_rows)
+    options = ReadOptions(target="y")
+
+    def outcome():
+        try:
+            table = read_table(path, options)
+        except InputError as error:
+            return str(error)
+        return table.fingerprint, repr(table.describe())
+
+    careful = outcome()
+    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    assert outcome() == careful
+    reader = delimited.Delimited(Source(path), options)
+    assert (bulk.read_in_bulk(reader, options) is not None) == in_bulk

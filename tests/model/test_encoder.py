@@ -106,7 +106,7 @@ def test_a_bad_cell_is_named(encode, row, message):
 
 
 def test_a_missing_column_is_named(encoder):
-    with pytest.raises(InputError, match='Row 2 has no column "size".*"sise"'):
+    with pytest.raises(InputError, match=r'Row 2 has no column "size".*"sise"'):
         encoder.encode_rows([ROW, {"sise": 1, "zone": "b", "sold": None}])
     with pytest.raises(InputError, match='no column "zone", "sold"'):
         encoder.encode_frame(FRAME[["size"]])
