@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 from sweep.model.errors import InputError, SweepError
 
 if TYPE_CHECKING:
+    from sweep.api.browsing import ui
     from sweep.api.listing import list  # noqa: F401
     from sweep.api.models import load, predict
     from sweep.api.promotion import promote, rollback
+    from sweep.api.reports import report
     from sweep.api.result import SweepResult, show
     from sweep.api.sweeps import resume, run
 
@@ -20,10 +22,12 @@ __all__ = [
     "load",
     "predict",
     "promote",
+    "report",
     "resume",
     "rollback",
     "run",
     "show",
+    "ui",
 ]
 
 # Each verb is imported on first use, so that `sweep --help` loads no heavy library.
@@ -36,6 +40,8 @@ _MODULES = {
     "resume": "sweeps",
     "show": "result",
     "list": "listing",
+    "report": "reports",
+    "ui": "browsing",
     "SweepResult": "result",
 }
 

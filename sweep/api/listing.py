@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.tracking.folder import SweepFolder, store_path
+from sweep.tracking.registry import champions
 from sweep.tracking.standings import Standings
 
 
@@ -20,8 +21,17 @@ class Listed:
 
 
 @dataclass(frozen=True)
+class Champion:
+    name: str
+    version: int
+    sweep: str | None  # none for a model that was registered some other way
+    run: str | None
+
+
+@dataclass(frozen=True)
 class Listing:
     sweeps: Sequence[Listed]  # oldest first
+    models: Sequence[Champion]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -30,7 +40,10 @@ class Listing:
 def list(*, store: str | Path | None = None) -> Listing:
     """The sweeps of a store, and each model's champion."""
     root = store_path(store)
-    return Listing([_listed(Standings(folder)) for folder in SweepFolder.all(root)])
+    return Listing(
+        [_listed(Standings(folder)) for folder in SweepFolder.all(root)],
+        [Champion(own.name, own.version, own.sweep, own.run) for own in champions(root)],
+    )
 
 
 def _listed(own: Standings) -> Listed:

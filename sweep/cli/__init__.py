@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from sweep import __version__
-from sweep.cli import inspect, predict, promote, run, show
+from sweep.cli import browse, inspect, predict, promote, run, show
 from sweep.model.errors import InputError, SweepError
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ app.command()(run.resume)
 app.command()(inspect.inspect)
 app.command("list")(show.list_all)
 app.command()(show.show)
+app.command()(browse.ui)
+app.command()(browse.report)
 app.command()(promote.promote)
 app.command()(promote.rollback)
 app.command()(predict.predict)

@@ -2,15 +2,18 @@
 
 import shlex
 import time
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Column, Table
 
-from sweep.api.listing import Listing
 from sweep.api.result import SweepResult
 from sweep.model.names import printable
 from sweep.reporting import board
 from sweep.tracking.text import number
+
+if TYPE_CHECKING:
+    from sweep.api.listing import Listing
 
 AGES = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -68,7 +71,7 @@ def _board(result: SweepResult) -> Table:
     return table
 
 
-def print_listing(listing: Listing) -> None:
+def print_listing(listing: "Listing") -> None:
     console = plain_console()
     if not listing.sweeps:
         console.print("No sweeps yet. Start one with `sweep run DATA --target COL`.")
@@ -84,6 +87,12 @@ def print_listing(listing: Listing) -> None:
             score = "-" if own.best is None else f"{own.metric} {number(own.best)}"
             table.add_row(own.name, own.state, f"{own.trials:,}", score, _age(own.created))
         console.print(table)
+    if listing.models:
+        table = grid(*(Column(name, overflow="fold") for name in ("model", "champion", "from")))
+        for model in listing.models:
+            origin = f"{model.run} of {model.sweep}" if model.sweep else "-"
+            table.add_row(printable(model.name), f"version {model.version}", printable(origin))
+        console.print("", table)
 
 
 def _age(created: float) -> str:

@@ -1,6 +1,7 @@
 """The leaderboard in MLflow's UI: a saved view, and the description that links to it."""
 
 import json
+import re
 from typing import Any
 
 from sweep.tracking.records import SweepRecord
@@ -33,15 +34,19 @@ def experiment_tags(sweep: SweepRecord, experiment_id: str) -> dict[str, str]:
     }
 
 
-def description(sweep: SweepRecord, experiment_id: str, report_run: str | None = None) -> str:
+def description(sweep: SweepRecord, experiment_id: str) -> str:
     """One line, since MLflow folds away the rest."""
     board = leaderboard_page(experiment_id)
-    parts = [f"**[Leaderboard]({board})**", f"[Charts]({board}&compareRunsMode=CHART)"]
-    if report_run:
-        page = f"#/experiments/{experiment_id}/runs/{report_run}/artifacts/{REPORT}"
-        parts.append(f"[Report]({page}?workflowType=machine_learning)")
-    what = f"**{markdown(sweep.target)}** from {markdown(sweep.data.name)}"
-    return " · ".join([*parts, f"Predicts {what}, best validation {markdown(sweep.metric)} first."])
+    return (
+        f"**[Leaderboard]({board})** · [Charts]({board}&compareRunsMode=CHART) · "
+        f"Predicts **{markdown(sweep.target)}** from {markdown(sweep.data.name)}"
+    )
+
+
+def with_report_link(note: str, experiment_id: str, summary_id: str) -> str:
+    """The description, with the link after that to the charts, in place of an earlier one."""
+    page = f"#/experiments/{experiment_id}/runs/{summary_id}/artifacts/{REPORT}"
+    return re.sub(r"(?<==CHART\))( · \[Report\]\(\S+\))?", f" · [Report]({page})", note, count=1)
 
 
 def view_state(sweep: SweepRecord) -> dict[str, Any]:

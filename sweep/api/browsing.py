@@ -1,0 +1,154 @@
+"""Opens a sweep's leaderboard in MLflow's UI."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import webbrowser
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import quote
+
+from sweep.api.options import check_whole
+from sweep.model.errors import InputError, SweepError
+from sweep.model.names import printable
+from sweep.tracking import store as stores
+from sweep.tracking.folder import SweepFolder, store_path
+from sweep.tracking.view import leaderboard_page
+
+PATIENCE = 180  # seconds for MLflow to start, on a busy machine
+
+
+def ui(
+    name: str | None = None,
+    *,
+    port: int | None = None,
+    browser: bool = True,
+    store: str | Path | None = None,
+) -> "Ui":
+    """Start the MLflow UI on a sweep, by default the latest, and return once it answers.
+
+    It runs until `close()`, or until Python ends. A sweep on a team's server needs none started.
+    """
+    check_whole("port", port, 0, 65_535)
+    folder = SweepFolder.find(store_path(store), name)
+    opened = Ui(folder, port or 0)
+    if browser:
+        opened.open()
+    return opened
+
+
+class Ui:
+    """`url` is the link to the leaderboard."""
+
+    _running: ClassVar[set["Ui"]] = set()  # a server outlives the variable that held it
+
+    def __init__(self, folder: SweepFolder, port: int) -> None:
+        self._folder = folder
+        self._process: subprocess.Popen[str] | None = None
+        self._reported: str | None = None  # the summary run that was last given a report
+        experiment_id, server = _experiment_id(folder), folder.record().server or ""
+        if server.startswith(("http://", "https://")):
+            self.url = f"{server}/{leaderboard_page(experiment_id)}"
+            self._report()
+            return
+        try:
+            port = self._start(port)
+            self._report()  # meanwhile, MLflow starts
+            self._wait_for_answer(port)
+        except BaseException:
+            self.close()
+            raise
+        self.url = f"http://127.0.0.1:{port}/sweep/{quote(folder.name)}"
+
+    def _start(self, port: int) -> int:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "sweep.tracking.ui_server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,  # Ctrl-C is for its parent, as is a notebook's stop button
+        )
+        self._running.add(self)
+        assert self._process.stdin and self._process.stdout
+        settings = {"port": port, "store": str(self._folder.store), "backend": self._backend()}
+        print(json.dumps(settings), file=self._process.stdin, flush=True)
+        answer = self._process.stdout.readline().strip()
+        if not answer.isdecimal():
+            raise InputError(
+                f"Port {port} cannot be used: {answer}. Give another --port, or leave it out."
+            )
+        return int(answer)
+
+    def _backend(self) -> str:
+        database = self._folder.store / "mlflow.db"
+        if self._folder.record().server:  # a team's database, with no server in front of it
+            return os.environ.get("MLFLOW_TRACKING_URI") or str(self._folder.record().server)
+        return stores.database_uri(database)
+
+    def _wait_for_answer(self, port: int) -> None:
+        """The port is open already, so one request waits for as long as MLflow takes."""
+        try:
+            with closing(HTTPConnection("127.0.0.1", port, PATIENCE)) as connection:
+                connection.request("GET", "/health")
+                connection.getresponse().read()
+        except (OSError, HTTPException) as error:
+            raise SweepError(f"The MLflow UI did not start: {error}") from error
+
+    def _report(self) -> None:
+        """Attach the report, once the sweep has stopped. The UI is of use even without one."""
+        outcome = self._folder.outcome()
+        if outcome and outcome.run_id not in (None, self._reported):
+            from sweep.api.reports import Reporter
+
+            self._reported = outcome.run_id
+            try:
+                Reporter(self._folder).attach(again=False)
+            except SweepError as error:
+                print(printable(error), file=sys.stderr)
+
+    @property
+    def is_serving(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def open(self) -> None:
+        webbrowser.open(self.url)
+
+    def wait(self) -> None:
+        """Serve until Ctrl-C. A sweep that ends meanwhile gets its report."""
+        while self.is_serving:
+            time.sleep(1)
+            self._report()
+        if self in self._running:
+            raise SweepError("The MLflow UI stopped by itself. Start it again with `sweep ui`.")
+
+    def close(self) -> None:
+        self._running.discard(self)
+        if self._process:
+            with self._process:  # closes its pipes, and waits for it
+                self._process.kill()
+
+    def __enter__(self) -> "Ui":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return self.url
+
+
+def _experiment_id(folder: SweepFolder) -> str:
+    """A sweep that has just started takes a few seconds to reach MLflow."""
+    deadline = time.monotonic() + PATIENCE
+    while not folder.experiment_id() and folder.is_running() and time.monotonic() < deadline:
+        time.sleep(0.25)
+    if not (experiment_id := folder.experiment_id()):
+        raise SweepError(
+            f'MLflow holds nothing of "{folder.name}" yet. `sweep resume {folder.name}` logs it, '
+            f"and `sweep show {folder.name}` shows it now."
+        )
+    return experiment_id

@@ -1,0 +1,123 @@
+"""Which hyperparameters mattered, and which ranges were too narrow."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.model_selection import KFold
+
+from sweep.model.spec import Spec
+from sweep.search.keys import KEYS, Domain, Range
+from sweep.tracking.records import TrialRecord
+from sweep.train.metrics import sign
+
+ENOUGH_TRIALS = 20  # with fewer, luck ranks the hyperparameters
+ENOUGH_EXPLAINED = 0.15  # of the variance of held-out trials' ranks
+EDGE = 0.12  # the share of a range, at each end, that counts as its edge
+SHUFFLES = 5
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A hyperparameter that varied."""
+
+    name: str
+    domain: Domain
+    values: list[Any]  # one for each trial; None where it had no effect
+
+
+def axes(trials: list[TrialRecord], domains: dict[str, Domain]) -> list[Axis]:
+    unused = ("layers", "width") if "widths" in domains else ()
+    found = (
+        Axis(name, domain, [_value(name, trial) for trial in trials])
+        for name, domain in domains.items()
+        if name not in unused
+    )
+    return [axis for axis in found if len(set(axis.values) - {None}) > 1]
+
+
+def _value(name: str, trial: TrialRecord) -> Any:
+    spec = Spec.from_dict(trial.params)
+    has_effect = {
+        "width": bool(spec.widths),
+        "activation": bool(spec.widths),
+        "dropout": bool(spec.widths),
+        "bins": spec.embedding != "none",
+        "frequency": spec.embedding == "periodic",
+    }
+    derived = {"layers": len(spec.widths), "widths": spec.shape}
+    derived["width"] = float(np.mean(spec.widths or 0))
+    return (trial.params | derived)[name] if has_effect.get(name, True) else None
+
+
+def importances(trials: list[TrialRecord], varied: list[Axis], metric: str) -> dict[str, float]:
+    """Each one's share, largest first; or nothing, where the trials cannot tell.
+
+    A forest learns the trials' ranks. A hyperparameter matters as far as shuffling it spoils the
+    ranks of trials that the forest has not seen. Optuna's evaluators have no such check on luck.
+    """
+    if len(trials) < ENOUGH_TRIALS or not varied:
+        return {}
+    worst_if_none = [sign(metric) * t.val[metric] if t.val else np.inf for t in trials]
+    y, rng = rankdata(worst_if_none), np.random.default_rng(0)
+    blocks = [_inputs(axis) for axis in varied]
+    x, owner = np.hstack(blocks), np.repeat(range(len(blocks)), [b.shape[1] for b in blocks])
+    errors = np.zeros(1 + len(varied))  # unshuffled, then with each one shuffled
+    for seen, unseen in KFold(5, shuffle=True, random_state=0).split(x):
+        forest = ExtraTreesRegressor(60, min_samples_leaf=2, max_features=0.6, random_state=0)
+        rows = np.tile(unseen, SHUFFLES)
+        others = x[rng.integers(len(x), size=len(rows))]
+        shuffled = [np.where(owner == i, others, x[rows]) for i in range(-1, len(varied))]
+        predicted = forest.fit(x[seen], y[seen]).predict(np.vstack(shuffled))
+        errors += np.square(predicted.reshape(len(errors), -1) - y[rows]).sum(1) / SHUFFLES
+    harm = np.maximum(errors[1:] - errors[0], 0)
+    if errors[0] >= (1 - ENOUGH_EXPLAINED) * y.var() * len(y) or not harm.any():
+        return {}
+    return {varied[i].name: float(harm[i] / harm.sum()) for i in np.argsort(-harm, kind="stable")}
+
+
+def _inputs(axis: Axis) -> np.ndarray:
+    """(trials, inputs). A value without effect stands in the middle, so it gives nothing away."""
+    known = [value for value in axis.values if value is not None]
+    if any(isinstance(value, str) for value in known):
+        levels = list(dict.fromkeys(known))
+        rows = [[value == level for level in levels] for value in axis.values]
+        return np.array([row if any(row) else np.eye(len(levels))[0] for row in rows], float)
+    middle = np.median(known)
+    return rankdata([middle if value is None else value for value in axis.values])[:, None]
+
+
+@dataclass(frozen=True)
+class Edge:
+    name: str
+    end: str  # "top" or "bottom"
+    domain: Range
+    setting: str  # for `--set`
+
+
+def edges(trials: list[TrialRecord], varied: list[Axis]) -> list[Edge]:
+    """The ranges at one end of which most of the best trials sit. `trials` are best first."""
+    n_best = min(max(5, len(trials) // 10), 15, sum(t.state == "complete" for t in trials))
+    found = (_edge(axis, n_best) for axis in varied if len(trials) >= ENOUGH_TRIALS)
+    return [edge for edge in found if edge]
+
+
+def _edge(axis: Axis, n_best: int) -> Edge | None:
+    best = [value for value in axis.values[:n_best] if isinstance(value, int | float)]
+    if not isinstance(domain := axis.domain, Range) or len(best) < max(3, n_best / 2):
+        return None
+    low, high, key = domain.min, domain.max, KEYS[axis.name]
+    scale = np.log if domain.log else np.asarray
+    place = np.interp(scale(np.clip(best, low, high)), scale([low, high]), [0, 1])
+    if np.mean(place >= 1 - EDGE) >= 0.6 and high < key.high:
+        end, high = "top", high * 4 if domain.log else high + (high - low) / 2
+    elif np.mean(place <= EDGE) >= 0.6 and low > key.low:
+        end, low = "bottom", low / 4 if domain.log else low - (high - low) / 2
+    else:
+        return None
+    low, high = max(low, key.low), min(high, key.high)
+    if key.kind is int:
+        return Edge(axis.name, end, domain, f"{axis.name}={int(low)}..{int(np.ceil(high))}")
+    return Edge(axis.name, end, domain, f"{axis.name}={low:g}..{high:g}")

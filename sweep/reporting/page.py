@@ -1,0 +1,88 @@
+"""The report: one HTML file with no script, that loads nothing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from matplotlib.figure import Figure
+
+from sweep.model.encoder import Encoder
+from sweep.model.storage import StoredModel
+from sweep.reporting import canvas, columns, error_plots, influence, search_plots
+from sweep.reporting.html import render
+from sweep.search.ensemble import blended
+from sweep.search.sizing import sized_domains
+from sweep.search.space import Space
+from sweep.tracking.records import TrialRecord
+from sweep.tracking.standings import Standings, Winner
+from sweep.tracking.text import number
+from sweep.train.dataset import Dataset
+
+N_CURVES = 6
+MOST_ROWS = 1000  # of the table of trials, and of the table of columns
+
+
+@dataclass(frozen=True)
+class Report:
+    html: str
+    plots: dict[str, bytes]  # the winner's own, as PNG files by name
+
+
+def build_report(sweep: Standings, model: StoredModel | None) -> Report:
+    """`model` is the winner's, where it can be had."""
+    data = Dataset.load(sweep.folder.arrays)
+    tried = [trial for trial in sweep.ranked if trial.state != "failed"]
+    varied = influence.axes(tried, sized_domains(Space().changed(sweep.record.space), data))
+    shares = influence.importances(tried, varied, sweep.metric)
+    varied.sort(key=lambda axis: -shares.get(axis.name, 0))
+    reliance = columns.reliance(model, data) if model else None
+    figures: dict[str, Figure] = {}
+    own: dict[str, Figure] = {}
+    with canvas.styled():
+        if winner := sweep.winner:
+            own = _winner_plots(sweep, winner, data)
+            if reliance:
+                caption = f"rise in val {reliance.loss} when the column is shuffled"
+                own["columns"] = search_plots.bars(reliance.rises, caption, number)
+            complete = [trial for trial in sweep.ranked if trial.state == "complete"]
+            figures["progress"] = search_plots.progress(sweep)
+            figures["curves"] = search_plots.curves(complete[:N_CURVES])
+            if varied:
+                figures["against"] = search_plots.against(tried, varied, sweep.metric)
+            if shares:
+                caption = "share of what the hyperparameters explain"
+                shown = {name: share for name, share in shares.items() if share >= 0.005}
+                figures["importance"] = search_plots.bars(shown, caption, "{:.0%}".format)
+        plots = {f"{name}.png": canvas.png(figure) for name, figure in own.items()}
+        drawn = {name: canvas.svg(figure) for name, figure in (figures | own).items()}
+    html = render(
+        "report.html",
+        sweep,
+        plots=drawn,
+        members=_members(sweep),
+        n_tried=len(tried),
+        enough_trials=influence.ENOUGH_TRIALS,
+        edges=influence.edges(tried, varied),
+        reliance=reliance,
+        most_rows=MOST_ROWS,
+        started=datetime.fromtimestamp(sweep.record.created).astimezone(),
+    )
+    return Report(html, plots)
+
+
+def _members(sweep: Standings) -> list[tuple[TrialRecord, float]]:
+    """The winner's trials and their shares, largest first."""
+    shares = sweep.winner.members if sweep.winner else {}
+    found = [(trial, shares[trial.number]) for trial in sweep.ranked if trial.number in shares]
+    return sorted(found, key=lambda pair: -pair[1])
+
+
+def _winner_plots(sweep: Standings, winner: Winner, data: Dataset) -> dict[str, Figure]:
+    # Until a sweep has chosen its winner, no one looks at the test rows.
+    part, y = (
+        ("test", data.y[data.test_rows]) if sweep.metric in winner.test else ("val", data.val_y)
+    )
+    predicted = blended(sweep.folder, winner.members, part)
+    return {
+        "network": search_plots.network(sweep, _members(sweep)[0][0]),
+        **error_plots.diagnose(y, predicted, Encoder.from_dict(sweep.folder.encoder()).target),
+    }
