@@ -1,7 +1,11 @@
 """Checks the options of a sweep that need no table, so that a slip is refused at once."""
 
+import json
 import math
 import re
+import shlex
+from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from sweep.model.errors import InputError
@@ -41,7 +45,32 @@ def check_test(test_size: float | None, test: object) -> None:
         raise InputError("--test gives the test rows, so leave out --test-size.")
 
 
-def check_workers(jobs: int | None, device: str) -> None:
+def check_workers(jobs: int | None, device: str) -> str:
+    """Gives the device to use. `auto` is the CPU, for as long as CUDA is untested."""
     check_whole("jobs", jobs, 1, 1024)
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f'--device is "{device}", but must be auto, cpu or cuda.')
+    return "cpu" if device == "auto" else device
+
+
+def command_line(data: Any, chosen: dict[str, Any], defaults: dict[str, Any]) -> str:
+    """The command that repeats a sweep. FILE stands for what Python passed as an object."""
+
+    def text(value: Any) -> str:
+        return str(value) if isinstance(value, str | Path | Real) else "FILE"
+
+    words = ["sweep", "run", text(data)]
+    for option, value in chosen.items():
+        flag = option.replace("_", "-")
+        if option == "set" and isinstance(value, dict):
+            value = [f"{key}={_setting(own)}" for key, own in value.items()]
+        if isinstance(value, bool):
+            words += [f"--no-{flag}"] * (not value)
+        elif value is not None and text(value) != str(defaults.get(option)):
+            values = value if isinstance(value, list | tuple) else [value]
+            words += [word for own in values for word in (f"--{flag}", text(own))]
+    return shlex.join(words)
+
+
+def _setting(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -17,6 +17,7 @@ from sweep.model.encoder import Encoder
 from sweep.model.errors import InputError
 from sweep.model.folds import TEST
 from sweep.search.keys import word
+from sweep.search.pool import in_background
 from sweep.tracking.records import DataRecord
 from sweep.train import metrics
 from sweep.train.dataset import Dataset
@@ -37,6 +38,9 @@ def prepare(
     test: Any,
     seed: int,
 ) -> Prepared:
+    path = Path(source).expanduser().resolve() if isinstance(source, str | Path) else None
+    path = path if path and path.is_file() else None  # a pipe can be read only once
+    digest = in_background(file_digest, path) if path else None
     table = read_table(source, reading)
     classes = table.task != "regression"
     split = split_rows(
@@ -61,11 +65,10 @@ def prepare(
     numbers, codes, y, fold, units = map(np.ascontiguousarray, arrays)
     shape = np.array([target.mean, target.scale, len(target.classes) or 1], np.float64)
     data = Dataset(numbers, codes, y, fold, np.array(encoder.cardinalities, np.int64), shape, units)
-    path = Path(source).expanduser().resolve() if isinstance(source, str | Path) else None
     record = DataRecord(
         name=table.name,
         path=str(path) if path else None,
-        file_digest=file_digest(path) if path else None,
+        file_digest=digest.result() if digest else None,
         fingerprint=table.fingerprint,
         options=asdict(reading),
         description=table.describe(),

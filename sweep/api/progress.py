@@ -19,8 +19,9 @@ PLAIN_EVERY = 10  # seconds between plain lines, when no trial is a new best
 class Progress:
     def __init__(self, folder: SweepFolder, quiet: bool) -> None:
         self.sweep, trials = folder.record(), folder.trials()
-        self.n_trials, self.best = len(trials), ranked(trials, self.sweep.metric)[:1]
-        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self.numbers = {trial.number for trial in trials}
+        self.best, self.quiet = ranked(trials, self.sweep.metric)[:1], quiet
+        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.live = not quiet and (self.console.is_terminal or self.console.is_jupyter)
         self.bar = progress.Progress(
             progress.BarColumn(24),
@@ -47,13 +48,18 @@ class Progress:
             self.bar.stop()
 
     def say(self, line: str) -> None:
+        if not self.quiet:
+            self.warn(line)
+
+    def warn(self, line: str) -> None:
+        """Shown even with --quiet."""
         self.console.print(printable(line), soft_wrap=True)
         self.last_line = time.monotonic()
 
     def trial(self, trial: TrialRecord) -> None:
-        self.n_trials += 1
+        self.numbers.add(trial.number)
         self.best = ranked([*self.best, trial], self.sweep.metric)[:1]
-        status, best = counted(self.n_trials, "trial"), self.best[0]
+        status, best = counted(len(self.numbers), "trial"), self.best[0]
         if best.state == "complete":
             score, shape = number(best.val[self.sweep.metric]), Spec.from_dict(best.params).shape
             status += f", best val {self.sweep.metric} {score} ({best.name}, {shape})"
@@ -65,7 +71,7 @@ class Progress:
             self.say(f"{trial.finished_at:5.0f} s  {status}")
 
     def tick(self, seconds: float) -> None:
-        budgets = ((seconds, self.sweep.seconds), (self.n_trials, self.sweep.trials))
+        budgets = ((seconds, self.sweep.seconds), (len(self.numbers), self.sweep.trials))
         self.bar.update(self.task, completed=min(1, max(n / most for n, most in budgets if most)))
 
 

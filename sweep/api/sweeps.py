@@ -3,25 +3,25 @@
 Heavy libraries are imported inside the functions, after the workers have begun to start.
 """
 
-import shlex
+import math
+import shutil
 import time as clock
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweep.api import options
+from sweep.api import options, running
 from sweep.data.options import ReadOptions
 from sweep.model.errors import InputError, SweepError
 from sweep.search.keys import suggestion
-from sweep.search.pool import LocalPool, Pool
-from sweep.search.space_file import Settings, Source, load_space
 from sweep.tracking.store import server
 
 if TYPE_CHECKING:
     from sweep.api.result import SweepResult
+    from sweep.search.space_file import Settings, Source
     from sweep.tracking.folder import SweepFolder
 
 
@@ -32,12 +32,13 @@ def run(
     name: str | None = None,
     time: str | float | None = None,
     trials: int | None = None,
-    space: Source = "default",
-    set: Settings = (),
+    space: "Source" = "default",
+    set: "Settings" = (),
     metric: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
     device: str = "auto",
+    cluster: str | None = None,
     folds: int | None = None,
     test_size: float | None = None,
     test: Any = None,
@@ -57,40 +58,45 @@ def run(
     options.check_whole("seed", seed, 0, 2**32 - 1)
     options.check_whole("folds", folds, 1, 100)
     options.check_test(test_size, test)
-    options.check_workers(jobs, device)
+    device = options.check_workers(jobs, device)
     known = [field.name for field in fields(ReadOptions)]
     for option in reading.keys() - known:
         raise InputError(
             f'There is no option "{option}". {suggestion(option, [*run.__annotations__, *known])}'
         )
-    with closing(LocalPool(jobs, trials)) as pool:
+    with ExitStack() as stack:
+        pool = stack.enter_context(running.workers(jobs, trials, device, cluster))
+        from sweep.search.space_file import load_space
+        from sweep.tracking.folder import SweepFolder, check_name, flush, slug, store_path
+
         searched = load_space(space, set).changed({} if ensemble else {"ensemble": False})
+        root = store_path(store)
+        if name is not None:
+            _free_name(SweepFolder(root / "sweeps" / check_name(name, "sweep")))
         from sweep.api import prepare
         from sweep.search.sizing import check_limits
-        from sweep.tracking.folder import SweepFolder, check_name, slug, store_path
         from sweep.tracking.records import SweepRecord
 
-        if name is not None:
-            check_name(name, "sweep")
         read = ReadOptions(target=target, **reading)
         made = prepare.prepare(data, read, folds or searched.folds, test_size, test, seed)
+        chosen = dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)
+        chosen |= dict(folds=folds, test_size=test_size, test=test, prune=prune, ensemble=ensemble)
+        chosen = {"target": target} | reading | chosen
         metric = prepare.choose_metric(metric, made.data)
         check_limits(searched, made.data)
         stem = f"{slug(made.record.name)}-{slug(made.encoder.target.name)}"
-        folder = SweepFolder.create(store_path(store), name, stem)
-        with _unlocking(folder):
+        stop = stack.enter_context(running.stop_on_ctrl_c())
+        with running.writing(root):
+            folder = stack.enter_context(_holding(SweepFolder.create(root, name, stem)))
             made.data.save(folder.arrays)
+            flush(*folder.arrays.iterdir())
             folder.save_encoder(made.encoder.to_dict())
-            chosen = dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)
-            chosen |= dict(
-                folds=folds, test_size=test_size, test=test, prune=prune, ensemble=ensemble
-            )
             record = SweepRecord(
                 id=uuid.uuid4().hex[:12],
                 name=folder.name,
                 model_name=stem,
                 created=clock.time(),
-                command=_command(data, {"target": target} | reading | chosen),
+                command=options.command_line(data, chosen, run.__kwdefaults__ or {}),
                 data=made.record,
                 target=made.encoder.target.name,
                 task=made.encoder.target.task,
@@ -105,8 +111,8 @@ def run(
                 server=server(),
             )
             folder.save_record(record)
-            del made
-            return _coordinate(folder, pool, zero, device, quiet)
+        del made  # from here on, the arrays are mapped from the disk and shared
+        return running.coordinate(folder, pool, stop, zero, quiet)
 
 
 def resume(
@@ -116,6 +122,7 @@ def resume(
     trials: int | None = None,
     jobs: int | None = None,
     device: str = "auto",
+    cluster: str | None = None,
     stored_data: bool = False,
     store: str | Path | None = None,
     quiet: bool = False,
@@ -123,73 +130,85 @@ def resume(
     """Finish an interrupted sweep. With `time` or `trials`, run that much more."""
     zero, seconds = clock.monotonic(), options.parse_time(time)
     options.check_whole("trials", trials, 1, 10**6)
-    options.check_workers(jobs, device)
+    device = options.check_workers(jobs, device)
     from sweep.tracking.folder import SweepFolder, store_path
 
     folder = SweepFolder.find(store_path(store), name)
-    folder.lock()
-    with _unlocking(folder), closing(LocalPool(jobs, trials)) as pool:
-        from sweep.api.prepare import file_digest
-
+    with ExitStack() as stack:
+        with running.writing(folder.store):
+            folder.lock()
+        stack.enter_context(_holding(folder))
         record, done, outcome = folder.record(), folder.trials(), folder.outcome()
-        path = Path(record.data.path or "")
-        if not stored_data and path.is_file() and file_digest(path) != record.data.file_digest:
-            raise InputError(
-                f'{path} has changed since "{name}" began. Start a new sweep with `sweep run`, or '
-                "add --stored-data to go on with the rows as they were."
-            )
+        if record.server != server() and folder.experiment_id():
+            from sweep.tracking.experiment import check_present
+
+            check_present(folder)
+        record = record.but(server=server())
+        if outcome and outcome.state == "finished" and not (seconds or trials):
+            with running.writing(folder.store):
+                folder.save_record(record)
+            return _log_what_is_left(folder, quiet)
         used = max([outcome.seconds if outcome else 0.0, *(trial.finished_at for trial in done)])
         if seconds or trials:
             record = record.but(
                 seconds=seconds and used + seconds, trials=trials and len(done) + trials
             )
+        most = record.trials and max(1, record.trials - len(done))
+        pool = stack.enter_context(running.workers(jobs, most, device, cluster))
+        if not stored_data:
+            _check_data(folder)
+        stop = stack.enter_context(running.stop_on_ctrl_c())
+        with running.writing(folder.store):
+            folder.clear_outcome()  # first, or a kill here would leave the new budget unused
             folder.save_record(record)
-        return _coordinate(folder, pool, zero - used, device, quiet)
+        return running.coordinate(folder, pool, stop, zero - used, quiet)
 
 
 @contextmanager
-def _unlocking(folder: "SweepFolder") -> Iterator[None]:
+def _holding(folder: "SweepFolder") -> Iterator["SweepFolder"]:
+    """Takes a locked folder. One that never became a sweep is removed."""
     try:
-        yield
+        yield folder
     finally:
+        if not folder.exists():
+            shutil.rmtree(folder.path, ignore_errors=True)
         folder.unlock()
 
 
-def _coordinate(
-    folder: "SweepFolder", pool: Pool, zero: float, device: str, quiet: bool
-) -> "SweepResult":
+def _free_name(folder: "SweepFolder") -> None:
+    if folder.exists():
+        from sweep.tracking.experiment import is_deleted
+
+        if not is_deleted(folder):
+            raise folder.name_taken()
+        folder.set_aside()
+
+
+def _check_data(folder: "SweepFolder") -> None:
+    from sweep.api.prepare import file_digest
+
+    data = folder.record().data
+    if (path := Path(data.path or "")).is_file() and file_digest(path) != data.file_digest:
+        raise InputError(
+            f'{path} has changed since "{folder.name}" began. Start a new sweep with `sweep run`, '
+            "or add --stored-data to go on with the rows as they were."
+        )
+
+
+def _log_what_is_left(folder: "SweepFolder", quiet: bool) -> "SweepResult":
+    """A finished sweep needs no workers."""
     from sweep.api.progress import Progress
     from sweep.api.result import SweepResult
-    from sweep.search.coordinator import Coordinator
+    from sweep.tracking.logger import Logger
 
-    with Progress(folder, quiet) as progress:
-        outcome = Coordinator(
-            folder, pool, progress, zero, "cpu" if device == "auto" else device
-        ).run()
-    result = SweepResult(folder)
-    if outcome.state == "failed":
-        last = result.trials[-1]
-        raise SweepError(
-            f"None of {len(result.trials)} trials completed. The last one {last.state}: {last.note}"
-        )
-    return result
-
-
-def _command(data: Any, chosen: dict[str, Any]) -> str:
-    """The command line that repeats a sweep."""
-
-    def text(value: Any) -> str:
-        return str(value) if isinstance(value, str | Path | int | float) else "FILE"
-
-    words = ["sweep", "run", text(data)]
-    for option, value in chosen.items():
-        flag = option.replace("_", "-")
-        if isinstance(value, dict) and option != "space":
-            value = [f"{key}={own}" for key, own in value.items()]
-        if isinstance(value, bool):
-            default = option in ("prune", "ensemble")
-            words += [f"--{flag}" if value else f"--no-{flag}"] * (value != default)
-        elif value is not None and not (option == "space" and value == "default"):
-            values = value if isinstance(value, list | tuple) else [value]
-            words += [word for own in values for word in (f"--{flag}", text(own))]
-    return shlex.join(words)
+    progress = Progress(folder, quiet)
+    if (outcome := folder.outcome()) and outcome.run_id is None:
+        with running.stop_on_ctrl_c() as stop, Logger(folder, progress.warn) as logger:
+            logger.log_missing(folder.trials())
+            logger.log(outcome)
+            logger.finish(math.inf, stop)
+            if logger.waiting:
+                raise SweepError(f'Not all runs of "{folder.name}" reached {server()}.')
+    else:
+        progress.say(f"{folder.name} is finished. To go on, give --time or --trials.")
+    return SweepResult(folder)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Jobs = Annotated[int | None, option("--jobs", "N", "Worker processes; else one a core.")]
 Device = Annotated[str, option("--device", "NAME", "auto, cpu or cuda.")]
+Cluster = Annotated[str | None, option("--cluster", "ADDRESS", "Train on this Dask cluster.")]
 Quiet = Annotated[bool, option("--quiet", None, "Show no progress.")]
 
 
@@ -47,6 +48,7 @@ def run(
     seed: Annotated[int, option("--seed", "N", "For the split and the trials; else 0.")] = 0,
     jobs: Jobs = None,
     device: Device = "auto",
+    cluster: Cluster = None,
     folds: Annotated[
         int | None, option("--folds", "N", "1 is one 80/20 split. Else 5, or 1 on large tables.")
     ] = None,
@@ -82,6 +84,7 @@ def resume(
     trials: Annotated[int | None, option("--trials", "N", "Run this many more trials.")] = None,
     jobs: Jobs = None,
     device: Device = "auto",
+    cluster: Cluster = None,
     stored_data: Annotated[
         bool, option("--stored-data", None, "Go on although the data file has changed.")
     ] = False,

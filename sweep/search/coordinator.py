@@ -5,14 +5,15 @@ import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from itertools import count
+from threading import Event
 from typing import Protocol
 
 import numpy as np
 
+from sweep.model.errors import SweepError
 from sweep.model.storage import Member, StoredModel
-from sweep.search import worker
 from sweep.search.baselines import Predictions, fit_baselines
-from sweep.search.pool import Pool
+from sweep.search.pool import Pool, WorkerLost, in_background
 from sweep.search.study import Study
 from sweep.search.verdict import conclude
 from sweep.tracking.folder import SweepFolder
@@ -23,8 +24,9 @@ from sweep.train.task import History, Result, Task
 
 CURVE_POINTS = 200
 SHORTEST_TRIAL = 0.25  # seconds
-BASELINES_AFTER = 45  # seconds; a short sweep fits them at its end, when a core is idle
 GIVE_UP_AFTER = 25  # trials, if none of them was complete
+WRAP_UP_SECONDS = 10  # the longest that a stop waits for a first model
+WAITING_SECONDS = 10  # with no worker for this long, the user is told
 
 
 class Watcher(Protocol):
@@ -34,60 +36,75 @@ class Watcher(Protocol):
     def tick(self, seconds: float) -> None:
         """This much of the time budget is used."""
 
+    def warn(self, line: str) -> None:
+        """Something that the user should know."""
+
 
 @dataclass(frozen=True)
 class Running:
     number: int
     task: Task
     started: float
+    is_rerun: bool = False
 
 
 class Coordinator:
-    def __init__(self, folder: SweepFolder, pool: Pool, watcher: Watcher, zero: float, device: str):
-        """`zero` is the monotonic time from which the budget counts."""
-        self.folder, self.pool, self.watcher, self.zero, self.device = (
-            folder,
-            pool,
-            watcher,
-            zero,
-            device,
-        )
-        self.sweep, self.data, self.encoder = (
-            folder.record(),
-            Dataset.load(folder.arrays),
-            folder.encoder(),
-        )
+    def __init__(
+        self,
+        folder: SweepFolder,
+        pool: Pool,
+        watcher: Watcher,
+        stop: Event,
+        zero: float,
+    ) -> None:
+        """`stop` is set on Ctrl-C. `zero` is the monotonic time from which the budget counts."""
+        self.folder, self.pool, self.watcher, self.stop = folder, pool, watcher, stop
+        self.zero = zero
+        self.sweep, self.encoder = folder.record(), folder.encoder()
+        self.data = Dataset.load(folder.arrays)
         self.study = Study(self.sweep, self.data, folder.journal)
-        self.trials = folder.trials()
-        self.running: dict[Future, Running] = {}
-        self.baselines: Future[dict[str, Predictions]] | None = None
-        self.has_model = any(trial.state == "complete" for trial in self.trials)
+        self.trials: list[TrialRecord] = []
+        self.running: dict[Future[Result], Running] = {}
+        self.lost: list[Running] = []  # their worker died; each runs once more
+        self.has_model = self.wrapping_up = False
+        # With no time limit a sweep is repeatable, so a trial that a stop cut short runs again.
+        self.stand_ins: dict[int, TrialRecord] = {}
+        for trial in folder.trials():
+            if trial.cut_short and self.sweep.seconds is None:
+                self.stand_ins[trial.number] = trial
+            else:
+                self._note(trial)
         done = {trial.number for trial in self.trials}
         self.numbers = (number for number in count() if number not in done)
-        self.logger = Logger(folder)
-        for trial in self.trials:
-            self.study.tell(trial)
-            if trial.run_id is None:
-                self.logger.log(trial.number)
 
     def run(self) -> Outcome:
-        self.folder.clear_outcome()
-        outcome = Outcome(state="finished", seconds=0)
-        try:
+        with Logger(self.folder, self.watcher.warn) as self.logger:
+            self.logger.log_missing(self.trials)
+            baselines = in_background(self._baselines)
             self._train()
-        except KeyboardInterrupt:
-            outcome = outcome.but(state="interrupted")
-        baselines = self._baselines()
-        self.pool.close()
-        self.study.journal.close()
-        if outcome.state == "finished" and not self.has_model:
-            outcome = outcome.but(state="failed")
-        outcome = outcome.but(seconds=self.elapsed)
-        outcome = conclude(self.folder, self.data, self.trials, baselines, outcome)
-        self.folder.save_outcome(outcome)
-        self.logger.log(outcome)
-        self.logger.close()
+            self.logger.log_missing(self.stand_ins.values())
+            for trial in self.stand_ins.values():
+                self._note(trial)
+            if self.stop.is_set() and not self.has_model:
+                self._wrap_up()
+            self.pool.close()
+            self.study.journal.close()
+            state = "finished" if self.has_model else "failed"
+            outcome = Outcome(state="interrupted" if self.stop.is_set() else state, seconds=0)
+            while not baselines.done() and self.has_model and not self.stop.is_set():
+                wait([baselines], 0.05)
+            fitted = baselines.result() if baselines.done() and not baselines.exception() else {}
+            outcome = outcome.but(seconds=self.elapsed)
+            outcome = conclude(self.folder, self.data, self.trials, fitted, outcome)
+            self.folder.save_outcome(outcome)
+            self.logger.log(outcome)
+            self.logger.finish(time.monotonic() + self.seconds_left + self.grace, self.stop)
         return outcome
+
+    def _baselines(self) -> dict[str, Predictions]:
+        # Here scikit-learn finds most of its imports loaded, which in a worker it would not.
+        self.logger.imported.wait()  # two threads that import SciPy at once can break each other
+        return fit_baselines(self.data)
 
     @property
     def elapsed(self) -> float:
@@ -97,10 +114,15 @@ class Coordinator:
     def seconds_left(self) -> float:
         """For training. The rest of the budget is for the ensemble and the last logging."""
         seconds = self.sweep.seconds or math.inf
-        return seconds - min(1.0, 0.05 * seconds) - self.elapsed
+        return seconds - min(1.0, 0.03 * seconds) - self.logger.backlog - self.elapsed
+
+    @property
+    def grace(self) -> float:
+        """How long past the budget a late trial is waited for."""
+        return 1 + min(10, 0.05 * (self.sweep.seconds or 0))
 
     def _wants_trial(self) -> bool:
-        n_started = len(self.trials) + len(self.running)
+        n_started = len(self.trials) + len(self.running) + len(self.lost)
         if n_started >= (self.sweep.trials or math.inf):
             return False
         if self.has_model:
@@ -113,56 +135,76 @@ class Coordinator:
         return not hopeless and not overtime
 
     def _train(self) -> None:
-        while self._wants_trial() or self.running or not (self.baselines and self.baselines.done()):
+        last_busy = time.monotonic()
+        while not self.stop.is_set() and (self.running or self.lost or self._wants_trial()):
+            self.logger.check()
             self._dispatch()
-            pending = [*self.running, *(f for f in [self.baselines] if f and not f.done())]
-            if not pending:
+            if self.running:
+                last_busy = time.monotonic()
+                self._collect(0.05)
+            else:
                 time.sleep(0.01)
-            for future in wait(pending, 0.05, FIRST_COMPLETED).done & self.running.keys():
-                self._collect(future, self.running.pop(future))
+                if time.monotonic() > last_busy + WAITING_SECONDS:
+                    self.watcher.warn("Waiting for a worker.")
+                    last_busy = math.inf
             self.watcher.tick(self.elapsed)
+            if self.seconds_left < -self.grace and self.has_model:
+                return
+            if self.seconds_left < -60 and last_busy == math.inf:
+                raise SweepError("No worker came within the time budget.")
 
     def _dispatch(self) -> None:
-        while self.pool.has_free_worker():
-            wanted = self._wants_trial()
-            if not self.baselines and (
-                not wanted
-                or (self.has_model and self.seconds_left > BASELINES_AFTER < self.elapsed)
-            ):
-                self.baselines = self.pool.submit(fit_baselines, self.folder.arrays)
-            elif wanted:
-                number = next(self.numbers)
-                task = self.study.ask(
-                    number, max(self.seconds_left, 2 * SHORTEST_TRIAL * (not self.has_model))
-                )
-                future = self.pool.submit(
-                    worker.train, self.folder.arrays, replace(task, device=self.device)
-                )
-                self.running[future] = Running(number, task, time.time())
+        while self.pool.has_free_worker() and (self.lost or self._wants_trial()):
+            seconds = max(self.seconds_left, SHORTEST_TRIAL * (1 if self.has_model else 2))
+            if self.lost:
+                lost = self.lost.pop()
+                task = replace(lost.task, seconds=seconds)
+                running = Running(lost.number, task, time.time(), is_rerun=True)
             else:
-                return
+                number = next(self.numbers)
+                task = replace(self.study.ask(number, seconds), device=self.pool.device)
+                running = Running(number, task, time.time())
+            self.running[self.pool.submit(self.folder.arrays, task)] = running
 
-    def _baselines(self) -> dict[str, Predictions]:
-        ready = self.baselines and self.baselines.done() and not self.baselines.exception()
-        return self.baselines.result() if self.baselines and ready else {}
+    def _wrap_up(self) -> None:
+        """So that even a sweep stopped in its first trial leaves a model."""
+        self.wrapping_up, deadline = True, time.monotonic() + WRAP_UP_SECONDS
+        self.pool.wrap_up()
+        while self.running and not self.has_model and time.monotonic() < deadline:
+            self._collect(0.05)
 
-    def _collect(self, future: Future, running: Running) -> None:
-        if error := future.exception():
-            reason = f"{type(error).__name__}: {error}".splitlines()[0]
-            result = Result(History("failed", note=reason), time.time() - running.started)
-        else:
-            result = future.result()
-        trial = _record(running, result, self.elapsed)
+    def _collect(self, seconds: float) -> None:
+        done = wait(self.running, seconds, FIRST_COMPLETED).done
+        for future in sorted(done, key=lambda own: self.running[own].number):
+            running = self.running.pop(future)
+            try:
+                result = future.result()
+            except WorkerLost:
+                if not running.is_rerun:
+                    self.lost.append(running)
+                    continue
+                note = "its worker died twice, perhaps for lack of memory"
+                result = Result(History("failed", note=note), time.time() - running.started)
+            trial = _record(running, result, self.elapsed)
+            trial = trial.but(cut_short=self.wrapping_up and trial.state == "complete")
+            self._save(trial, running.task, result)
+
+    def _save(self, trial: TrialRecord, task: Task, result: Result) -> None:
+        if self.stand_ins.pop(trial.number, None):
+            self.folder.discard_trial(trial.number)
         if trial.state == "complete":
-            member = Member(trial_name(trial.number), 1.0, running.task.spec, result.tensors)
-            StoredModel(self.encoder, [member]).save(self.folder.model_path(trial.number))
+            member = Member(trial_name(trial.number), 1.0, task.spec, result.tensors)
+            self.folder.save_model(trial.number, StoredModel(self.encoder, [member]))
             self.folder.save_predictions(trial.number, result.predictions)
-            self.has_model = True
         self.folder.save_trial(trial)
-        self.trials.append(trial.but(curve_epochs=[], train_loss=[], val_loss=[]))
         self.logger.log(trial.number)
-        self.study.tell(trial)
+        self._note(trial)
         self.watcher.trial(trial)
+
+    def _note(self, trial: TrialRecord) -> None:
+        self.study.tell(trial)
+        self.trials.append(trial.but(curve_epochs=[], train_loss=[], val_loss=[]))
+        self.has_model |= trial.state == "complete"
 
 
 def _record(running: Running, result: Result, elapsed: float) -> TrialRecord:

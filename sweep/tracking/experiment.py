@@ -1,34 +1,79 @@
 """Writes a sweep's folder into its MLflow experiment. Every write is safe to repeat."""
 
 import shutil
+import sqlite3
 import tempfile
 import time
+import uuid
 from dataclasses import replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
+from sweep.model.errors import InputError
 from sweep.model.storage import StoredModel
-from sweep.tracking import runs, store, view
+from sweep.tracking import database, runs, store, view
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import EnsembleRecord, Outcome
 
 MODEL = "model"  # the artifact folder of a run's model
 
 
+def is_deleted(folder: SweepFolder) -> bool:
+    """Whether someone deleted this sweep's experiment in MLflow."""
+    if not folder.experiment_id() or folder.record().server != store.server():
+        return False
+    try:
+        return Experiment(folder).was_deleted
+    except InputError:
+        return True
+    except MlflowException:  # the server cannot say
+        return False
+
+
+def check_present(folder: SweepFolder) -> None:
+    """A server may change its address, but a sweep cannot change its server."""
+    try:
+        Experiment(folder)
+    except MlflowException as error:
+        raise _missing(folder) from error
+
+
+def _missing(folder: SweepFolder) -> InputError:
+    if (server := folder.record().server) == store.server():
+        return InputError(
+            f'The experiment of "{folder.name}" was deleted for good, with its models. '
+            "Restore the store from a copy, or start a new sweep."
+        )
+    fix = f"Set MLFLOW_TRACKING_URI to {server}" if server else "Unset MLFLOW_TRACKING_URI"
+    return InputError(
+        f'The runs of "{folder.name}" cannot be found in {store.server() or folder.store}. '
+        f"{fix}, as it was when the sweep began."
+    )
+
+
 class Experiment:
     def __init__(self, folder: SweepFolder) -> None:
         self.folder, self.sweep = folder, folder.record()
         self.client = store.connect(folder.store)
-        known = folder.experiment_id()
-        self.id = known or self._create()
-        self.run_ids = self._existing_runs() if known else {}
+        self.artifacts = store.artifact_root(folder.store) / self.sweep.id
+        self.id = folder.experiment_id() or self._create()
+        try:
+            found = self.client.get_experiment(self.id)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            raise _missing(folder) from None
+        if found.tags.get("sweep.id") != self.sweep.id:
+            raise _missing(folder)
+        self.was_deleted = found.lifecycle_stage == "deleted"
 
     def _create(self) -> str:
         """Under the sweep's name, with a suffix if another experiment, even if deleted, has it."""
-        location = (store.artifact_root(self.folder.store) / self.sweep.id).as_uri()
+        location = self.artifacts.as_uri()
         for n in count(1):
             name = self.sweep.name if n == 1 else f"{self.sweep.name} ({n})"
             try:
@@ -48,20 +93,17 @@ class Experiment:
         self.folder.save_experiment_id(own)
         return own
 
-    def _existing_runs(self) -> dict[str, str]:
-        found, token = dict[str, str](), None
-        while True:
-            page = self.client.search_runs([self.id], max_results=1000, page_token=token)
-            found |= {run.data.tags.get("sweep.key", ""): run.info.run_id for run in page}
-            if not (token := page.token):
-                return found
+    def _find(self, condition: str) -> list[Run]:
+        return self.client.search_runs([self.id], condition)
 
     def _log(self, run: runs.Run, model: Path | None = None) -> str:
-        if run.key not in self.run_ids:
+        if found := self._find(f"tags.`sweep.key` = '{run.key}'"):
+            run_id = found[0].info.run_id
+        else:
             tags = {"sweep.key": run.key}
             made = self.client.create_run(self.id, int(run.started * 1000), tags, run.name)
-            self.run_ids[run.key] = made.info.run_id
-        run_id, stamp = self.run_ids[run.key], int(run.ended * 1000)
+            run_id = made.info.run_id
+        stamp = int(run.ended * 1000)
         self.client.log_batch(
             run_id,
             [Metric(key, float(value), stamp, step) for key, value, step in run.metrics],
@@ -76,11 +118,34 @@ class Experiment:
         self.client.set_terminated(run_id, run.status, stamp)
         return run_id
 
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        return database.connection(self.folder.store / "mlflow.db")
+
+    def _insert(self, run: runs.Run, model: Path | None) -> str:
+        """What `_log` does, for the local store, where it would cost as much as a short trial."""
+        run_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{self.sweep.id} {run.key} {run.started}").hex
+        artifacts = self.artifacts / run_id / "artifacts"
+        if model and model.exists():
+            artifacts.mkdir(parents=True, exist_ok=True)
+            model.rename(artifacts / MODEL)
+        database.insert_run(self._database, self.id, run_id, artifacts, run)
+        return run_id
+
+    def _restore(self) -> None:
+        """To go on with a sweep is to want it back."""
+        if self.was_deleted:
+            self.client.restore_experiment(self.id)
+            self.was_deleted = False
+
     def log_trial(self, number: int) -> None:
         trial, model = self.folder.trial(number), self.folder.model_path(number)
         if trial.run_id is None:
+            self._restore()
             run = runs.trial_run(self.sweep, trial)
-            run_id = self._log(run, model if trial.state == "complete" else None)
+            run = replace(run, key=f"cut-{run.key}") if trial.cut_short else run
+            write = self._log if store.server() else self._insert
+            run_id = write(run, model if trial.state == "complete" else None)
             self.folder.save_trial(trial.but(run_id=run_id))
         shutil.rmtree(model, ignore_errors=True)
 
@@ -101,26 +166,37 @@ class Experiment:
 
     def log_outcome(self, outcome: Outcome) -> None:
         """The ensemble, the winner's test scores and the summary. The trials are logged already."""
+        self._restore()
         if outcome.ensemble:
             outcome = outcome.but(ensemble=self._log_ensemble(outcome.ensemble))
         ensemble_id = outcome.ensemble.run_id if outcome.ensemble else None
         winner_id = ensemble_id
         if isinstance(outcome.winner, int):
             winner_id = self.folder.trial(outcome.winner).run_id
-        summary = runs.summary_run(self.sweep, self.folder.trials(), outcome, time.time())
-        self._retire(summary.key, ensemble_id)
+        trials = self.folder.trials()
+        summary = runs.summary_run(self.sweep, trials, outcome, time.time())
+        self._retire({trial.run_id for trial in trials}, ensemble_id)
         if winner_id:
+            if self.client.get_run(winner_id).info.lifecycle_stage == "deleted":
+                self.client.restore_run(winner_id)
             scores = [Metric(*point[:2], 0, 0) for point in runs.score_metrics(test=outcome.test)]
             self.client.log_batch(winner_id, scores, tags=[RunTag("winner", "true")])
         self.folder.save_outcome(outcome.but(run_id=self._log(summary)))
 
-    def _retire(self, summary_key: str, ensemble_id: str | None) -> None:
+    def _retire(self, trial_ids: set[str | None], ensemble_id: str | None) -> None:
         """Clear away what an earlier stop left. Its ensemble stays, since it may be promoted."""
-        for key, run_id in list(self.run_ids.items()):
-            if key.startswith("summary") and key != summary_key:
-                self.client.delete_run(self.run_ids.pop(key))
-            elif key.startswith("ensemble"):
-                name = "ensemble" if run_id == ensemble_id else "earlier-ensemble"
-                self.client.update_run(run_id, "FINISHED", name)
-        for run in self.client.search_runs([self.id], "tags.winner = 'true'"):
+        for condition in (
+            "tags.`sweep.key` LIKE '%' AND attributes.status = 'RUNNING'",
+            "tags.`sweep.key` LIKE 'summary-%'",
+            "tags.`sweep.key` LIKE 'cut-%'",
+        ):
+            for run in self._find(condition):
+                if run.info.run_id not in trial_ids:
+                    self.client.set_terminated(run.info.run_id, "KILLED")
+                    self.client.delete_run(run.info.run_id)
+        for run in self._find("tags.`sweep.key` LIKE 'ensemble-%'"):
+            name = "ensemble" if run.info.run_id == ensemble_id else "earlier-ensemble"
+            if name != run.info.run_name:
+                self.client.update_run(run.info.run_id, "FINISHED", name)
+        for run in self._find("tags.winner = 'true'"):
             self.client.delete_tag(run.info.run_id, "winner")

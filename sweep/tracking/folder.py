@@ -5,6 +5,8 @@ import io
 import json
 import os
 import re
+import shlex
+import shutil
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from sweep.model.errors import InputError, SweepError
+from sweep.model.storage import StoredModel
 from sweep.tracking.records import FORMAT, Outcome, SweepRecord, TrialRecord, trial_name
 
 
@@ -36,11 +39,19 @@ def slug(text: str) -> str:
 def write_whole(path: Path, content: bytes) -> None:
     """A reader, even after a power cut, finds the old content or the new."""
     draft = path.with_name(f".{path.name}.part")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        draft.write_bytes(content)
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def flush(*paths: Path) -> None:
+    """Returns once the files are on the disk itself."""
+    for path in paths:
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
 
 
 class SweepFolder:
@@ -57,14 +68,29 @@ class SweepFolder:
             folder = cls(store / "sweeps" / candidate)
             if folder.exists():
                 continue
-            (folder.path / "trials").mkdir(parents=True, exist_ok=True)
             if folder._try_lock() and not folder.exists():
+                (folder.path / "trials").mkdir(exist_ok=True)
                 return folder
             folder.unlock()
-        raise InputError(
-            f'A sweep named "{name}" exists. Pick another --name, or continue it with '
-            f"`sweep resume {name} --time 1m`."
+        raise folder.name_taken()
+
+    def name_taken(self) -> InputError:
+        return InputError(
+            f'A sweep named "{self.name}" exists. Pick another --name, or continue it with '
+            f"`{self.resume_command} --time 1m`."
         )
+
+    @property
+    def resume_command(self) -> str:
+        elsewhere = ["--store", str(self.store)] * (self.store != store_path())
+        return shlex.join(["sweep", "resume", self.name, *elsewhere])
+
+    def set_aside(self) -> None:
+        """Free the name, and destroy nothing."""
+        (self.store / "deleted").mkdir(exist_ok=True)
+        self.lock()
+        self.unlock()
+        self.path.rename(self.store / "deleted" / f"{self.name}-{self.record().id}")
 
     @classmethod
     def all(cls, store: Path) -> list["SweepFolder"]:
@@ -91,16 +117,16 @@ class SweepFolder:
     def exists(self) -> bool:
         return (self.path / "sweep.json").exists()
 
-    def _try_lock(self) -> bool:
+    def _try_lock(self, seconds: float = 0) -> bool:
         try:
-            self._lock.acquire()
+            self._lock.acquire(seconds)
         except Timeout:
             return False
         return True
 
     def lock(self) -> None:
         """The system frees the lock when its process dies, so none is ever stale."""
-        if not self._try_lock():
+        if not self._try_lock(0.5):  # `is_running` holds it for a moment
             raise InputError(
                 f'Another process is running "{self.name}". Wait for it, or stop it with Ctrl-C.'
             )
@@ -159,6 +185,14 @@ class SweepFolder:
     def save_trial(self, trial: TrialRecord) -> None:
         """Save its predictions and model first: the record is what says that it finished."""
         write_whole(self._trial_file(trial.number, "json"), trial.model_dump_json().encode())
+
+    def discard_trial(self, number: int) -> None:
+        self._trial_file(number, "json").unlink()
+        shutil.rmtree(self.model_path(number), ignore_errors=True)
+
+    def save_model(self, number: int, model: StoredModel) -> None:
+        model.save(self.model_path(number))
+        flush(*self.model_path(number).iterdir())
 
     def model_path(self, number: int) -> Path:
         """Where a complete trial's model waits until MLflow holds it."""

@@ -1,44 +1,132 @@
 """Carries finished results from a sweep's folder to MLflow, on a thread, while training goes on."""
 
-import queue
 import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
-from sweep.model.errors import SweepError
+from sweep.model.errors import InputError, SweepError
+from sweep.tracking import store
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import Outcome
+from sweep.tracking.records import Outcome, TrialRecord
+
+if TYPE_CHECKING:
+    from sweep.tracking.experiment import Experiment
+
+LONGEST_PAUSE = 5  # seconds between tries
+LAST_CHANCE = 2  # seconds that a server still gets after Ctrl-C, or once the time is up
+SILENCE = 30  # seconds with no run logged, after which the end of a sweep waits no longer
 
 
 class Logger:
-    def __init__(self, folder: SweepFolder) -> None:
-        self.folder = folder
-        self.error: Exception | None = None
-        self.waiting: queue.SimpleQueue[int | Outcome | None] = queue.SimpleQueue()
+    """Whatever fails is tried again, and whatever is left at the end waits for `resume`."""
+
+    def __init__(self, folder: SweepFolder, say: Callable[[str], None]) -> None:
+        self.folder, self.say, self.server = folder, say, store.server()
+        self.waiting: deque[int | Outcome] = deque()
+        self.imported, self.wake = threading.Event(), threading.Event()
+        self.error: Exception | None = None  # of the latest try
+        self.n_logged = self.n_failures = 0
+        self.seconds_each, self.closed = 0.0, False
         self.thread = threading.Thread(target=self._work, name="mlflow", daemon=True)
+
+    def __enter__(self) -> "Logger":
         self.thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.closed = True
+        self.wake.set()
+        self.thread.join(0.5)
 
     def log(self, item: int | Outcome) -> None:
         """Queue a trial, by its number, or the outcome."""
-        self.waiting.put(item)
+        self.waiting.append(item)
+        if not self.error:
+            self.wake.set()
 
-    def close(self) -> None:
-        """Wait until MLflow holds everything that was queued."""
-        self.waiting.put(None)
-        self.thread.join()
-        if self.error:
-            raise SweepError(
-                f"MLflow could not be written to: {self.error}\nThe results are safe on disk, "
-                f"and `sweep resume {self.folder.name}` logs them."
-            ) from self.error
+    def log_missing(self, trials: Iterable[TrialRecord]) -> None:
+        for trial in trials:
+            if trial.run_id is None:
+                self.log(trial.number)
+
+    @property
+    def backlog(self) -> float:
+        """The seconds that a working MLflow needs for what is queued."""
+        return 0.0 if self.error else len(self.waiting) * self.seconds_each
+
+    def check(self) -> None:
+        """Raises what no waiting will cure."""
+        if isinstance(self.error, InputError):
+            raise self.error
+
+    def finish(self, deadline: float, stop: threading.Event) -> None:
+        """Wait until MLflow holds everything. A server gets until the monotonic `deadline`."""
+        self.imported.wait()
+        self.wake.set()
+        heard = time.monotonic()
+        deadline = max(deadline, heard + LAST_CHANCE)
+        n_logged, most_failures = self.n_logged, self.n_failures + 2
+        while self.waiting and self.n_failures < most_failures:
+            time.sleep(0.005)
+            now = time.monotonic()
+            if self.error:
+                self.wake.set()
+            if self.n_logged > n_logged:
+                heard, n_logged = now, self.n_logged
+            if stop.is_set():
+                deadline = min(deadline, now + 2 * LAST_CHANCE)
+            if self.server and now > min(deadline, heard + SILENCE):
+                break
+        self.check()
+        if self.waiting and self.error and not self.server:
+            raise SweepError(f"MLflow's store could not be written to: {_reason(self.error)}.")
+        if self.waiting:
+            self.say(
+                f"{self.server} does not have all the runs yet. They are safe on disk, and "
+                f"`{self.folder.resume_command}` sends them."
+            )
 
     def _work(self) -> None:
+        experiment = None
+        while not self.closed:
+            self.wake.clear()
+            try:
+                experiment = experiment or self._open()
+                self._send(experiment)
+            except Exception as error:
+                if self.server and not self.error and not self.closed:
+                    self.say(f"Cannot log to {self.server}: {_reason(error)}. Training goes on.")
+                # Opened afresh, it finds whatever the failed write did leave behind.
+                experiment, self.error = None, error
+                self.n_failures += 1
+            self.wake.wait(min(self.n_failures, LONGEST_PAUSE) if self.error else None)
+
+    def _open(self) -> "Experiment":
         try:
             from sweep.tracking.experiment import Experiment
+        finally:
+            self.imported.set()
+        return Experiment(self.folder)
 
-            experiment = Experiment(self.folder)
-            for item in iter(self.waiting.get, None):
-                if isinstance(item, Outcome):
-                    experiment.log_outcome(item)
-                else:
-                    experiment.log_trial(item)
-        except Exception as error:
-            self.error = error
+    def _send(self, experiment: "Experiment") -> None:
+        while self.waiting and not self.closed:
+            item, started = self.waiting[0], time.monotonic()
+            if isinstance(item, Outcome):
+                experiment.log_outcome(item)
+            else:
+                experiment.log_trial(item)
+                self.seconds_each += 0.2 * (min(time.monotonic() - started, 2) - self.seconds_each)
+            if self.error and self.server:
+                self.say(f"{self.server} is taking runs again.")
+            self.error = None
+            self.n_logged += 1
+            self.waiting.popleft()
+
+
+def _reason(error: BaseException) -> str:
+    """The innermost cause, which is the one that people can act on."""
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return store.without_secrets(str(error) or type(error).__name__).splitlines()[0][:200]

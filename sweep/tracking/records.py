@@ -68,6 +68,7 @@ class TrialRecord(Record):
     started: float = 0.0
     seconds: float = 0.0
     finished_at: float = 0.0  # seconds of the sweep's budget that were used when it ended
+    cut_short: bool = False  # by Ctrl-C, so that the sweep had a model
     run_id: str | None = None  # set once MLflow holds all of it
 
     @property

@@ -1,13 +1,10 @@
 """Opens MLflow: the SQLite store in a folder, or the server in MLFLOW_TRACKING_URI."""
 
 import os
-import sqlite3
-from contextlib import closing
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote, urlsplit
-
-from filelock import FileLock
+from urllib.parse import quote, unquote
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -15,12 +12,20 @@ if TYPE_CHECKING:
 
 def server() -> str | None:
     """The team's server, with no credentials, or None where the local store is used."""
-    if not (uri := os.environ.get("MLFLOW_TRACKING_URI")):
-        return None
-    parts = urlsplit(uri)
-    if "@" not in parts.netloc and not parts.query:
-        return uri.rstrip("/")
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl().rstrip("/")
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    return re.sub(r"(?<=://).*@|\?.*", "", uri).rstrip("/") if uri else None
+
+
+def without_secrets(text: str) -> str:
+    """For a library's error, which may quote the address that it was given."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
+    login = re.search(r"(?<=://)(.*)@", uri)
+    secrets = [os.environ.get(f"MLFLOW_TRACKING_{name}", "") for name in ("PASSWORD", "TOKEN")]
+    secrets += [login[1], login[1].partition(":")[2]] if login else []
+    secrets += [uri.partition("?")[2]]
+    for secret in filter(None, secrets):
+        text = text.replace(secret, "***").replace(unquote(secret), "***")
+    return text
 
 
 def database_uri(path: Path) -> str:
@@ -39,19 +44,7 @@ def connect(store: Path) -> "MlflowClient":
 
 
 def local_database(store: Path) -> Path:
-    """The store's database, made if need be. A half-made one never opens, hence the draft."""
-    path, draft = store / "mlflow.db", store / ".mlflow.db.part"
-    if path.exists():
-        return path
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    """The store's database, ready for MLflow to open where it lies now."""
+    from sweep.tracking.database import prepare
 
-    store.mkdir(parents=True, exist_ok=True)
-    with FileLock(store / ".lock"):
-        if not path.exists():
-            for leftover in store.glob(f"{draft.name}*"):
-                leftover.unlink()
-            SqlAlchemyStore(database_uri(draft), artifact_root(store).as_uri()).engine.dispose()
-            with closing(sqlite3.connect(draft)) as database:
-                database.execute("PRAGMA journal_mode=WAL")  # so that the UI never blocks a write
-            draft.replace(path)
-    return path
+    return prepare(store)

@@ -1,0 +1,95 @@
+"""What surrounds a sweep's loop, for `run` and `resume` alike: workers, Ctrl-C, a full disk."""
+
+import errno
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING
+
+from sweep.model.errors import SweepError
+from sweep.search.pool import LocalPool, Pool
+
+if TYPE_CHECKING:
+    from sweep.api.result import SweepResult
+    from sweep.tracking.folder import SweepFolder
+
+
+@contextmanager
+def workers(
+    jobs: int | None, trials: int | None, device: str, cluster: str | None
+) -> Iterator[Pool]:
+    """Local workers start in the background. Those that could be unfit are checked first."""
+    pool: Pool
+    if cluster is not None:
+        from sweep.search.cluster import ClusterPool
+
+        pool = ClusterPool(cluster, jobs, device)
+    else:
+        jobs = jobs or usable_cores()
+        pool = LocalPool(min(jobs, trials or jobs), device)
+    with closing(pool):
+        if cluster or device == "cuda":
+            pool.wait_for_worker()
+        yield pool
+
+
+def usable_cores() -> int:
+    """With the process's affinity and a container's limit taken into account."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+@contextmanager
+def stop_on_ctrl_c() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event, so the sweep stops between writes. A later one raises."""
+    stop, first = threading.Event(), list[float]()
+
+    def handle(*_: object) -> None:
+        if not first:
+            first.append(time.monotonic())
+            stop.set()
+        elif time.monotonic() > first[0] + 0.5:  # `timeout` and `make` send each signal twice
+            raise KeyboardInterrupt
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, handle))
+        yield stop
+
+
+@contextmanager
+def writing(place: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "The disk is full: free some room." if full else "Check the folder, or give --store."
+        raise SweepError(f"Cannot write to {place} ({error.strerror or error}). {fix}") from error
+
+
+def coordinate(
+    folder: "SweepFolder", pool: Pool, stop: threading.Event, zero: float, quiet: bool
+) -> "SweepResult":
+    from sweep.api.progress import Progress
+    from sweep.api.result import SweepResult
+    from sweep.search.coordinator import Coordinator
+
+    try:
+        with writing(folder.store), Progress(folder, quiet) as progress:
+            outcome = Coordinator(folder, pool, progress, stop, zero).run()
+    except SweepError as error:
+        kept = f"The finished trials are kept, and `{folder.resume_command}` goes on from there."
+        raise type(error)(f"{error}\n{kept}") from error
+    result = SweepResult(folder)
+    if outcome.state == "interrupted":
+        progress.warn(f"Stopped. To go on: {folder.resume_command}")
+    elif outcome.state == "failed":
+        last = result.trials[-1]
+        raise SweepError(
+            f"None of {len(result.trials)} trials completed. The last one {last.state}: {last.note}"
+        )
+    return result

@@ -1,0 +1,160 @@
+"""The workers of a Dask cluster. They share no file system with the coordinator."""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from sweep import __version__
+from sweep.model.errors import InputError, SweepError
+from sweep.search import worker
+from sweep.search.pool import Pool, WorkerLost, in_background
+from sweep.train.dataset import Dataset
+from sweep.train.task import Result, Task
+
+CONNECT_SECONDS = 10
+LOOK_EVERY = 0.5  # seconds between looks at which workers the cluster has
+
+
+@dataclass
+class _Member:
+    address: str
+    checked: Future  # gives the reason why it cannot train, if there is one
+    latest: Future
+    data: Any = None  # Dask's handle on this worker's copy of the arrays
+    gone: bool = False
+
+
+class ClusterPool(Pool):
+    """One trial at a time on each worker process, since threads would share one interpreter."""
+
+    def __init__(self, address: str, jobs: int | None, device: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('--cluster needs Dask: pip install "tabsweep[dask]".') from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        self.address, self.jobs, self.device, self.id = address, jobs, device, uuid.uuid4().hex
+        self.members: dict[str, _Member] = {}
+        self.looked = 0.0
+        try:
+            self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address} ({error}). Start one with "
+                "`dask scheduler`, and give --cluster the address that it prints."
+            ) from None
+        try:
+            found = self.client.run_on_scheduler(resolve_name, "sweep:__version__")
+        except ImportError:
+            found = None
+        if problem := _version_problem(f"The scheduler at {address}", found):
+            self.client.close()
+            raise InputError(problem)
+
+    def _check(self, address: str) -> str | None:
+        try:  # through the standard library, since nothing of sweep's may be there to call
+            found = self.client.run(resolve_name, "sweep:__version__", workers=[address])[address]
+            return (
+                _version_problem(f"The worker at {address}", found)
+                or self.client.run(worker.check, self.device, workers=[address])[address]
+            )
+        except ImportError:
+            return _version_problem(f"The worker at {address}", None)
+
+    def _look(self) -> None:
+        self.looked = time.monotonic()
+        try:
+            present = self.client.nthreads()
+        except Exception as error:  # Dask has several ways to say that the connection closed
+            raise SweepError(f"The Dask scheduler at {self.address} stopped answering.") from error
+        for address, member in list(self.members.items()):
+            if address not in present or (member.latest.done() and member.latest.exception()):
+                self.members.pop(address).gone = True
+        for address in present.keys() - self.members.keys():
+            checked = in_background(self._check, address)
+            self.members[address] = _Member(address, checked, checked)
+
+    def _free_member(self) -> _Member | None:
+        members = self.members.values()
+        n_busy = sum(own.latest is not own.checked and not own.latest.done() for own in members)
+        idle = [own for own in members if own.latest.done() and not own.latest.exception()]
+        for member in idle:
+            if problem := member.checked.result():
+                raise InputError(problem)
+        if not idle or n_busy >= (self.jobs or len(members)):
+            return None
+        return max(idle, key=lambda own: own.data is not None)
+
+    def has_free_worker(self) -> bool:
+        if time.monotonic() > self.looked + LOOK_EVERY:
+            self._look()
+        return self._free_member() is not None
+
+    def wait_for_worker(self) -> None:
+        """Checks those that are there. With none yet, the sweep starts and waits for them."""
+        self._look()
+        for member in self.members.values():
+            member.checked.exception()
+        self._free_member()
+
+    def submit(self, arrays: Path, task: Task) -> Future[Result]:
+        member = self._free_member()
+        assert member
+        member.latest = in_background(self._train, member, arrays, task)
+        return member.latest
+
+    def _train(self, member: _Member, arrays: Path, task: Task) -> Result:
+        only, deadline = [member.address], time.monotonic() + task.seconds
+        with _as_lost():
+            if member.data is None:
+                member.data = self.client.scatter(Dataset.load(arrays), only, hash=False)
+                task = replace(task, seconds=max(deadline - time.monotonic(), task.seconds / 2))
+            remote = self.client.submit(
+                worker.train, member.data, task, self.id, workers=only, pure=False
+            )
+            while not member.gone:
+                with suppress(TimeoutError):
+                    return remote.result(LOOK_EVERY)
+            remote.cancel()
+        raise WorkerLost
+
+    def wrap_up(self) -> None:
+        ready = [own.address for own in self.members.values() if own.data is not None]
+        if ready:
+            told = in_background(
+                lambda: self.client.run(worker.wrap_up, self.id, workers=ready, on_error="ignore")
+            )
+            wait([told], 1)
+
+    def close(self) -> None:
+        self.wrap_up()  # Dask cannot cancel a task that has started
+        while self.members:
+            self.members.popitem()[1].gone = True
+        with suppress(TimeoutError, OSError):
+            self.client.close(2)
+
+
+@contextmanager
+def _as_lost() -> Iterator[None]:
+    """A trial reports its own errors in its result, so whatever Dask raises is about the worker."""
+    try:
+        yield
+    except Exception as error:
+        raise WorkerLost from error
+
+
+def _version_problem(who: str, found: str | None) -> str | None:
+    if found == __version__:
+        return None
+    has = f"has sweep {found}" if found else "cannot import sweep and torch"
+    return (
+        f"{who} {has}, and this is sweep {__version__}. "
+        f'Run `pip install "tabsweep[dask]=={__version__}"` there and start it again.'
+    )
