@@ -8,10 +8,11 @@ from sweep.model.errors import InputError, SweepError
 if TYPE_CHECKING:
     from sweep.api.browsing import ui
     from sweep.api.listing import list  # noqa: F401
-    from sweep.api.models import load, predict
+    from sweep.api.models import export, load, predict
     from sweep.api.promotion import promote, rollback
     from sweep.api.reports import report
     from sweep.api.result import SweepResult, show
+    from sweep.api.server import serve
     from sweep.api.sweeps import resume, run
 
 __version__ = "0.1.0"
@@ -19,6 +20,7 @@ __all__ = [
     "InputError",
     "SweepError",
     "SweepResult",
+    "export",
     "load",
     "predict",
     "promote",
@@ -26,12 +28,15 @@ __all__ = [
     "resume",
     "rollback",
     "run",
+    "serve",
     "show",
     "ui",
 ]
 
 # Each verb is imported on first use, so that `sweep --help` loads no heavy library.
 _MODULES = {
+    "serve": "server",
+    "export": "models",
     "load": "models",
     "predict": "models",
     "promote": "promotion",

@@ -1,10 +1,12 @@
-"""Use a promoted or exported model: load it, or predict for a file."""
+"""Use a promoted or exported model: load it, predict for a file, or export it."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweep.model.errors import InputError
 from sweep.model.storage import MANIFEST
+from sweep.serving.export import Export, check_export, export_model
 from sweep.tracking.folder import store_path
 from sweep.tracking.registry import Registry
 
@@ -13,13 +15,13 @@ if TYPE_CHECKING:
     from sweep.model.predictor import Predictor
     from sweep.serving.files import Predicted
 
-    Model = str | Path | Promotion | Predictor
+    Model = str | os.PathLike[str] | Promotion | Predictor
 
 
-def exported(model: str | Path) -> Path | None:
+def exported(model: str | os.PathLike[str]) -> Path | None:
     """The folder that `model` names, or None if it names a model in the registry."""
     path = Path(model).expanduser()
-    spelt_as_path = isinstance(model, Path) or model.startswith((".", "/", "~"))
+    spelt_as_path = not isinstance(model, str) or model.startswith((".", "/", "~"))
     if not spelt_as_path and not (path / MANIFEST).exists():
         return None
     if not (path / MANIFEST).exists():
@@ -80,3 +82,12 @@ def predict(
         return predict_file(
             loaded, chunks, path, lambda done, rows: bar.update(task, completed=done, rows=rows)
         )
+
+
+def export(
+    model: "Model", folder: str | Path, *, format: str = "torch", store: str | Path | None = None
+) -> Export:
+    """Write a folder that predicts without `sweep` or MLflow. `format` is `torch` or `onnx`."""
+    path = Path(folder).expanduser()
+    check_export(path, format)
+    return export_model(load(model, store=store), path, format)

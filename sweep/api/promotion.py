@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from sweep.model.errors import InputError, SweepError
+from sweep.model.storage import scores_in
 from sweep.tracking.folder import SweepFolder, check_name, store_path
 from sweep.tracking.registry import Registry, Version
 
@@ -32,7 +33,7 @@ class Promotion:
 
     @classmethod
     def of(cls, new: Version, old: Version | None, *rest: Any) -> "Promotion":
-        scores = {k: float(v) for k, v in new.tags.items() if k.startswith(("val_", "test_"))}
+        scores = scores_in(new.tags)
         previous = old.version if old else None
         return cls(new.name, new.version, previous, new.sweep, new.run, new.run_id, scores, *rest)
 

@@ -31,6 +31,8 @@ app.command()(browse.report)
 app.command()(promote.promote)
 app.command()(promote.rollback)
 app.command()(predict.predict)
+app.command()(predict.serve)
+app.command()(predict.export)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """`sweep predict`, `sweep serve` and `sweep export`."""
 
+import shlex
 import sys
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 import sweep
 from sweep.cli import reading
-from sweep.cli.options import Store
+from sweep.cli.options import Store, option
 
 Model = Annotated[
     str,
@@ -53,3 +54,28 @@ def predict(
         print("Warning:", warning, file=sys.stderr)
     if done.output:
         print(f"Wrote {counted(done.rows, 'row')} to {done.output}.", file=sys.stderr)
+
+
+def serve(
+    model: Model,
+    host: Annotated[
+        str, option("--host", "HOST", "127.0.0.1 by default. Others need $SWEEP_TOKEN.")
+    ] = "127.0.0.1",
+    port: Annotated[int, option("--port", "PORT", "8000 by default; 0 takes a free one.")] = 8000,
+    workers: Annotated[int, option("--workers", "N", "Processes; 1 by default.")] = 1,
+    store: Store = None,
+) -> None:
+    """Serve a model over HTTP, following its alias."""
+    sweep.serve(model, host=host, port=port, workers=workers, store=store)
+
+
+def export(
+    model: Model,
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    format: Annotated[str, option("--format", "torch|onnx", "torch by default.")] = "torch",
+    store: Store = None,
+) -> None:
+    """Write a folder that predicts without sweep or MLflow."""
+    done = sweep.export(model, folder, format=format, store=store)
+    print(f"Wrote {done.path}: {', '.join(done.files)}", *done.notes, sep="\n")
+    print(f"\nNext:\n  cd {shlex.quote(str(done.path))} && python predict.py example.csv")

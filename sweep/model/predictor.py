@@ -1,64 +1,37 @@
-"""Raw rows in, answers out. Every way to predict goes through this class."""
+"""A stored model, ready to predict with PyTorch."""
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
+from .answers import Answerer
 from .blend import Blend
-from .encoder import Encoder
-from .errors import InputError
-from .storage import StoredModel
-
-if TYPE_CHECKING:
-    import pandas as pd
+from .storage import StoredModel, scores_in
 
 
-class DataWarning(UserWarning):
-    """A row got an answer, but it is unlike the rows that the model was trained on."""
-
-
-class Predictor:
-    def __init__(self, stored: StoredModel, name: str = "", version: int | None = None) -> None:
-        self.stored, self.name, self.version = stored, name, version
-        self.encoder, self.module = Encoder.from_dict(stored.encoder), Blend(stored.members)
-        self.target, self.classes = self.encoder.target, list(self.encoder.target.classes)
-        self.columns = [column.name for column in self.encoder.columns]
-        self.output_columns = ["prediction", *(f"probability_{label}" for label in self.classes)]
+class Predictor(Answerer):
+    def __init__(
+        self,
+        stored: StoredModel,
+        name: str = "",
+        version: int | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        """`version` and `tags` are the registry's; the tags hold the scores."""
+        super().__init__(stored)
+        self.name, self.version, self.tags = name, version, dict(tags or {})
+        self.module = Blend(stored.members)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Predictor":
         return cls(StoredModel.load(Path(folder)), Path(folder).resolve().name)
 
-    def predict(self, rows: Any) -> "pd.DataFrame":
-        """`prediction`, then `probability_<class>` for each class, on the index of `rows`.
-
-        `rows` is a DataFrame, one row as a dict, a list of those, or a dict of columns.
-        """
-        import pandas as pd
-
-        if isinstance(rows, Mapping | pd.Series):
-            rows = rows_of(dict(rows))
-        if isinstance(rows, pd.DataFrame):
-            encoded, index = self.encoder.encode_frame(rows), rows.index
-        elif isinstance(rows, list | tuple):
-            encoded, index = self.encoder.encode_rows(rows), None
-        else:
-            raise InputError(
-                f"The rows are a {type(rows).__name__}, which has no column names. Give a pandas "
-                "DataFrame, a dict, or a list of dicts."
-            )
-        for message in encoded.warnings:
-            warnings.warn(message, DataWarning, stacklevel=2)
-        return self.frame(self.outputs(encoded.numbers, encoded.codes), index)
-
     def outputs(
         self, numbers: np.ndarray, codes: np.ndarray, fold: int | None = None
     ) -> np.ndarray:
-        """The standardised target (rows, 1), or probabilities (rows, classes), in float32."""
+        """Of all folds' networks, or only of those that validated on `fold`."""
         outputs = np.empty((len(numbers), len(self.classes) or 1), np.float32)
         with torch.inference_mode():
             for start in range(0, len(numbers), self.module.rows_per_pass):
@@ -67,39 +40,13 @@ class Predictor:
                 outputs[rows] = self.module.forward(*inputs, fold).numpy()
         return outputs
 
-    def predictions(self, outputs: np.ndarray) -> np.ndarray:
-        """In the target's units, or its labels."""
-        if self.classes:
-            return np.array(self.classes, object)[outputs.argmax(1)]
-        # Undoing a log can overflow on a wild row, and JSON has no infinity.
-        finite = np.minimum(outputs[:, 0], np.finfo(np.float32).max, dtype=np.float64)
-        return finite * self.target.scale + self.target.mean
+    @property
+    def scores(self) -> dict[str, float]:
+        return scores_in(self.tags)
 
-    def frame(self, outputs: np.ndarray, index: Any = None) -> "pd.DataFrame":
-        import pandas as pd
-
-        columns = [self.predictions(outputs), *(outputs.T.astype(float) if self.classes else ())]
-        named = dict(zip(self.output_columns, columns, strict=True))
-        return pd.DataFrame(named, index=index).infer_objects()
-
-    def example_arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """The module's inputs for the row of medians and modes."""
-        encoded = self.encoder.encode_rows([self.encoder.example])
-        return encoded.numbers, encoded.codes
+    @property
+    def title(self) -> str:
+        return f"{self.name} version {self.version}" if self.version else self.name
 
     def __repr__(self) -> str:
-        version = f"/{self.version}" if self.version else ""
-        return f"<model {self.name}{version}: {self.target.name} from {len(self.columns)} columns>"
-
-
-def rows_of(columns: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The rows in a dict that is either one row, or a list of cells for each column."""
-    cells = list(columns.values())
-    if not cells or not all(isinstance(c, list | tuple) or np.ndim(c) == 1 for c in cells):
-        return [columns]
-    if len(lengths := {len(column) for column in cells}) > 1:
-        raise InputError(
-            f"The columns have from {min(lengths):,} to {max(lengths):,} cells. "
-            "Give each the same number."
-        )
-    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+        return f"<model {self.title}: {self.target.name} from {len(self.columns)} columns>"

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,6 +72,12 @@ class StoredModel:
             return Member(name, share, Spec.from_dict(spec), own)
 
         return cls(content["encoder"], [member(**fields) for fields in content["members"]])
+
+
+def scores_in(tags: Mapping[str, str]) -> dict[str, float]:
+    """`val_<metric>` and `test_<metric>`, from a registered version's tags. People add others."""
+    own = re.compile(r"(val|test)_\w+=-?\d+\.?\d*(e[-+]\d+)?")
+    return {key: float(value) for key, value in tags.items() if own.fullmatch(f"{key}={value}")}
 
 
 def _digest(content: dict[str, Any], weights: bytes) -> str:

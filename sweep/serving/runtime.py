@@ -6,7 +6,7 @@ from pathlib import Path
 
 import sweep.model
 
-_LIBRARIES = ("numpy", "pandas", "pyarrow", "python-dateutil", "safetensors", "torch")
+_LIBRARIES = ("numpy", "pandas", "pyarrow", "python-dateutil", "safetensors")
 
 
 def copy_runtime(folder: Path) -> str:

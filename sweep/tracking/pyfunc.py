@@ -26,5 +26,5 @@ def save_pyfunc(model: Predictor, run_id: str, folder: Path) -> None:
             code_paths=[str(scratch / package)],
             mlflow_model=Model(run_id=run_id),
             signature=ModelSignature(inputs, mlflow.models.infer_signature(answers).inputs),
-            pip_requirements=requirements("mlflow"),
+            pip_requirements=requirements("mlflow", "torch"),
         )

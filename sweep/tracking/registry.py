@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +28,7 @@ class Version:
     name: str
     version: int
     run_id: str | None
-    tags: dict[str, str]
+    tags: dict[str, str] = field(compare=False)
 
     @property
     def sweep(self) -> str | None:
@@ -115,7 +115,7 @@ class Registry:
                     f"sweep made: {error}"
                 ) from error
             stored = StoredModel.load(folder, f"{version.name}/{version.version}")
-        return Predictor(stored, version.name, version.version)
+        return Predictor(stored, version.name, version.version, version.tags)
 
     def upload(self, name: str, model: "Predictor", run_id: str) -> str:
         """Puts an MLflow model among a run's artifacts, and returns its address."""
