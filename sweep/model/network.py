@@ -21,13 +21,13 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 def unlog(outputs: Tensor, link: Tensor) -> Tensor:
     """From a standardised log target back to the standardised target."""
-    return torch.exp(outputs * link[0] + link[1]) + link[2]
+    return torch.exp(torch.minimum(outputs * link[0] + link[1], link[3])) + link[2]
 
 
 class Network(nn.Module):
     """Built from the tensors of its own `state_dict`."""
 
-    link: Tensor  # three numbers for `unlog`, or none
+    link: Tensor  # empty, or the log's deviation and mean, the target's floor, the log's ceiling
 
     def __init__(self, spec: Spec, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()

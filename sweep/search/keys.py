@@ -55,7 +55,7 @@ KEYS = {
     "scaling": Key(words=("standard", "robust")),
     "target_scaling": Key(words=("standard", "log")),
     "embedding": Key(words=("none", "piecewise", "periodic")),
-    "bins": Key(int, 2, 256),
+    "bins": Key(int, 2, 256, ("auto",)),
     "frequency": Key(float, 0.001, 1000),
     "one_hot_max": Key(int, 0, 1024),
     "sparsity": Key(float, 0, 100),
@@ -63,7 +63,8 @@ KEYS = {
     "patience": Key(float, 0.01, 1),
     "precision": Key(words=("float32", "bfloat16", "auto")),
 }
-SIZED = ("width", "epochs", "batch_size")  # these may be `auto`, or in `first` a multiple: `2x`
+SIZED = ("width", "epochs", "batch_size", "bins")  # may be `auto`, or in `first` a multiple: `2x`
+LIKE = Key(words=("best",))
 FOLDS = Key(int, 1, 100, ("auto",))
 
 

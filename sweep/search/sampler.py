@@ -10,6 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from sweep.model.spec import Spec
 from sweep.search.keys import KEYS, Domain, Range, nearest
+from sweep.search.sizing import NARROWEST
 from sweep.search.space import Entry
 
 RANDOM_TRIALS = 8  # before TPE has enough to go on
@@ -56,20 +57,16 @@ class Sampler:
 
     def propose(self, number: int, fixed: Entry) -> Spec:
         """The spec of trial `number`, with these keys as given. The same history gives the same."""
-        shape = {"layers", "width", "widths"} & fixed.keys()
-        given = set(fixed) | ({"layers", "width"} if "widths" in fixed else set())
-        wanted = [
-            k for k in self.distributions if k.rstrip("_0123456789") not in given and k not in given
-        ]
-        values = self._sample(number) if wanted else {}
-        values = {k: self._value(k, values.get(k)) for k in self.domains} | fixed
-        sampled = [values.pop(k) for k in list(values) if k.startswith("width_")]
-        sampled = sampled or list(values.get("widths", ())) or [64]
-        layers, width = values.pop("layers", len(sampled)), values.pop("width", None)
-        if "widths" not in values or shape - {"widths"}:
-            values["widths"] = tuple(
-                width or sampled[min(i, len(sampled) - 1)] for i in range(layers)
-            )
+        given = {*fixed, *(("layers", "width") if "widths" in fixed else ())}
+        wanted = any(_key(name) not in given for name in self.distributions)
+        sampled = self._sample(number) if wanted else {}
+        values = {name: self._value(name, sampled.get(name)) for name in self.domains} | fixed
+        own = [values.pop(name) for name in list(values) if name.startswith("width_")]
+        layers, width = values.pop("layers", None), values.pop("width", None)
+        if "widths" not in values or fixed.keys() & {"layers", "width"}:
+            own = own or list(values["widths"]) or [NARROWEST]
+            depth = len(own) if layers is None else layers
+            values["widths"] = tuple(width or own[min(i, len(own) - 1)] for i in range(depth))
         if values["weight_decay"] == "default":  # as in torch.optim
             values["weight_decay"] = 0.01 if values["optimizer"] == "adamw" else 0.0
         return Spec(**values)
@@ -133,8 +130,12 @@ class Sampler:
         return trial
 
 
+def _key(name: str) -> str:
+    return "width" if name.startswith("width_") else name
+
+
 def _is_whole(name: str) -> bool:
-    return name.startswith("width_") or KEYS[name].kind is int
+    return KEYS[_key(name)].kind is int
 
 
 def _distribution(name: str, domain: Domain) -> BaseDistribution:

@@ -1,4 +1,4 @@
-"""Sizes `auto` widths, epochs and batches: first to the table, then to the time that is left."""
+"""Sizes `auto` keys: first to the table, then to the time that is left."""
 
 import math
 from dataclasses import replace
@@ -12,16 +12,18 @@ from sweep.train.dataset import Dataset
 
 MOST_WEIGHTS = 250_000_000  # of all folds; training holds six float32 copies, 6 GB
 MOST_ACTIVATIONS = 500_000_000  # of one batch; training holds three float32 copies, 6 GB
-NARROWEST = 32
+NARROWEST, FEWEST_BINS = 32, 4
+OF_CLASSES = {"loss": "cross_entropy", "target_scaling": "standard"}  # whatever the space says
 
 
 def usual_sizes(data: Dataset) -> dict[str, int]:
     """What `1x` means on this table."""
-    rows = len(data.train_rows[0])
+    root, curved = math.sqrt(len(data.train_rows[0])), max(1, int((data.n_distinct > 2).sum()))
     return {
         "width": 64,
-        "epochs": max(4, round(1500 / math.sqrt(max(rows, 50)))),
-        "batch_size": min(max(2 ** round(math.log2(2 * math.sqrt(rows))), 32), 512),
+        "epochs": min(max(round(1500 / root), 4), 200),
+        "batch_size": min(max(2 ** round(math.log2(2 * root)), 32), 512),
+        "bins": max(4, round(min(max(root / 3, 20), 48, 600 / curved))),
     }
 
 
@@ -29,12 +31,13 @@ def sized_domains(space: Space, data: Dataset) -> dict[str, Domain]:
     """The space's domains, with a range or a choice in place of each `auto`."""
     usual = usual_sizes(data)
     auto: dict[str, Domain] = {
-        "width": Range(NARROWEST, 512, log=True),
-        "epochs": Range(max(1, usual["epochs"] // 4), usual["epochs"] * 8, log=True),
+        "width": Range(NARROWEST, 256, log=True),
+        "epochs": Range(usual["epochs"] // 2, usual["epochs"] * 6, log=True),
         "batch_size": [usual["batch_size"] // 2, usual["batch_size"], usual["batch_size"] * 2],
+        "bins": Range(FEWEST_BINS, usual["bins"] * 2, log=True),
     }
     domains = {k: auto[k] if k in SIZED and d == ["auto"] else d for k, d in space.domains.items()}
-    return domains | ({"loss": ["cross_entropy"]} if data.n_outputs > 1 else {})
+    return domains | ({k: [v] for k, v in OF_CLASSES.items()} if data.n_outputs > 1 else {})
 
 
 def sized_entry(entry: Entry, domains: dict[str, Domain], data: Dataset) -> Entry:
@@ -45,7 +48,7 @@ def sized_entry(entry: Entry, domains: dict[str, Domain], data: Dataset) -> Entr
         for name, value in entry.items()
         if (times := multiple(value))
     }
-    return entry | sized | ({"loss": "cross_entropy"} if data.n_outputs > 1 else {})
+    return entry | sized | (OF_CLASSES if data.n_outputs > 1 else {})
 
 
 def free_keys(space: Space, entry: Entry) -> set[str]:
@@ -55,14 +58,19 @@ def free_keys(space: Space, entry: Entry) -> set[str]:
 
 
 def fit(spec: Spec, free: set[str], costs: cost.CostModel, seconds: float) -> Spec:
-    """Shrink the free sizes until the trial takes about `seconds`."""
-    enough = min(spec.epochs, 0.6 * usual_sizes(costs.data)["epochs"])
-    while (
-        "width" in free
-        and costs.epoch_seconds(spec) * (enough if "epochs" in free else spec.epochs) > seconds
-        and max(spec.widths, default=0) > NARROWEST
-    ):
-        spec = replace(spec, widths=tuple(max(NARROWEST, w * 7 // 64 * 8) for w in spec.widths))
+    """Shrink the free sizes until the trial takes about `seconds`. Epochs give way first."""
+    usual = usual_sizes(costs.data)["epochs"]
+    enough = min(spec.epochs, 0.8 * usual) if "epochs" in free else spec.epochs
+    while costs.epoch_seconds(spec) * enough > seconds:
+        smaller = spec
+        if "width" in free:
+            widths = tuple(max(NARROWEST, w * 7 // 64 * 8) for w in spec.widths)
+            smaller = replace(smaller, widths=widths)
+        if "bins" in free:
+            smaller = replace(smaller, bins=max(FEWEST_BINS, spec.bins * 7 // 8))
+        if smaller == spec:
+            break
+        spec = smaller
     if "epochs" in free and costs.epoch_seconds(spec) * spec.epochs > seconds:
         spec = replace(spec, epochs=max(1, int(seconds / costs.epoch_seconds(spec))))
     return spec

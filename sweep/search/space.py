@@ -82,6 +82,8 @@ def _parse_first(given: Any) -> list[Entry]:
     def parse(name: str, value: Any) -> Any:
         if name == "widths":
             return keys.parse_widths(value)
+        if name == "like":
+            return keys.parse_value(name, value, keys.LIKE)
         if name in SIZED and (keys.word(value) == "auto" or multiple(value)):
             return value if multiple(value) else "1x"
         return keys.parse_value(name, value)
@@ -89,7 +91,7 @@ def _parse_first(given: Any) -> list[Entry]:
     entries = []
     for i, entry in enumerate(given, 1):
         try:
-            named = _known_keys(entry, [*KEYS, "widths"])
+            named = _known_keys(entry, [*KEYS, "widths", "like"])
             if "widths" in named and named.keys() & {"layers", "width"}:
                 raise InputError("widths already says the layers and their width. Keep one form.")
             entries.append({name: parse(name, value) for name, value in named.items()})
@@ -102,7 +104,6 @@ def _obeying(entry: Entry, domains: dict[str, Domain]) -> Entry:
     entry = dict(entry)
     if "widths" in domains:
         entry = {name: value for name, value in entry.items() if name not in ("layers", "width")}
-        entry.setdefault("widths", ())
     elif "widths" in entry and domains.keys() & {"layers", "width"}:
         widths = list(entry.pop("widths"))
         layers = keys.nearest(domains.get("layers", [len(widths)]), len(widths))

@@ -11,7 +11,7 @@ from sweep.search import sizing
 from sweep.search.journal import Journal
 from sweep.search.pruning import Pruner
 from sweep.search.sampler import Sampler
-from sweep.search.space import Space
+from sweep.search.space import Entry, Space
 from sweep.tracking.records import SweepRecord, TrialRecord
 from sweep.train.cost import CostModel
 from sweep.train.dataset import Dataset
@@ -30,24 +30,40 @@ class Study:
             CostModel(data),
         )
         self.journal = Journal(journal, sweep, domains, self.first)
-        self.n_finished = 0
+        self.best: TrialRecord | None = None
 
     def ask(self, number: int, seconds: float) -> Task:
         """Trial `number`, which must end within `seconds`."""
         is_first = number < len(self.first)
-        spec = self.sampler.propose(number, self.first[number] if is_first else {})
-        free = sizing.free_keys(self.space, self.space.first[number] if is_first else {})
+        spec = self.sampler.propose(number, self._entry(self.first[number]) if is_first else {})
         if math.isfinite(seconds):
-            wanted = self.costs.epoch_seconds(spec) * spec.epochs
-            # Leave room for another trial, unless that one would be too short to matter.
-            share = 0.3 if not self.n_finished else 1.0 if wanted > 0.6 * seconds else 0.6
-            spec = sizing.fit(spec, free, self.costs, 0.92 * share * seconds)
+            free = sizing.free_keys(self.space, self.space.first[number] if is_first else {})
+            spec = sizing.fit(spec, free, self.costs, self._allowance(is_first, seconds))
         if not self.sweep.prune:
             spec = replace(spec, patience=1.0)
         self.sampler.start(number, spec)
         seed = int(np.random.SeedSequence([self.sweep.seed, number]).generate_state(2)[1])
         thresholds = self.pruner.thresholds() if self.sweep.prune and not is_first else ()
         return Task(spec, seed, self.sweep.metric, seconds, thresholds)
+
+    def _entry(self, entry: Entry) -> Entry:
+        """With `like: best`, the keys left out are those of the best trial so far."""
+        own = {name: value for name, value in entry.items() if name != "like"}
+        if "like" not in entry or not self.best:
+            return own
+        best = dict(vars(Spec.from_dict(self.best.params)))
+        if own.keys() & {"layers", "width"}:
+            widths = best.pop("widths")
+            best |= {"layers": len(widths), "width": max(widths, default=sizing.NARROWEST)}
+        return best | own
+
+    def _allowance(self, is_first: bool, seconds: float) -> float:
+        """How much of the time that is left one trial should take."""
+        if not self.best:
+            return 0.4 * seconds  # so that there is soon a model, and a measure of the machine
+        if is_first:
+            return 0.9 * seconds
+        return min(0.9 * seconds, max(0.2 * seconds, 1.5 * self.best.seconds))
 
     def tell(self, trial: TrialRecord) -> None:
         spec, metric = Spec.from_dict(trial.params), self.sweep.metric
@@ -57,4 +73,5 @@ class Study:
         self.journal.add(trial)
         if trial.state in ("complete", "pruned"):
             self.costs.learn(spec, trial.epochs_trained, trial.seconds)
-        self.n_finished += 1
+        if loss is not None and (not self.best or loss < sign(metric) * self.best.val[metric]):
+            self.best = trial

@@ -9,7 +9,6 @@ from sweep.model.spec import Spec
 from sweep.train.dataset import Dataset
 
 CACHE_BYTES = 384 * 2**20  # inputs larger than this are computed batch by batch
-X = dict(gain=1.0, pw=0.0)
 
 
 def fit_features(data: Dataset, spec: Spec, rng: np.random.Generator) -> Features:
@@ -80,8 +79,8 @@ def _ramps(z: np.ndarray, spec: Spec) -> np.ndarray:
 def _waves(z: np.ndarray, spec: Spec, rng: np.random.Generator) -> np.ndarray:
     """Cosines of random phase, whose frequencies rise evenly on a log scale."""
     slope = np.geomspace(1, 2 * np.pi * spec.frequency + 1, spec.bins)
-    gain = X["gain"] * slope ** -X["pw"]
-    gain = gain / np.linalg.norm(gain) * 2 * X["gain"]
+    gain = slope**-0.85  # fast waves start weak, so that the network starts smooth
+    gain *= 2 / np.linalg.norm(gain)
     phase = rng.uniform(0, 2 * np.pi) + np.arange(spec.bins) * np.pi / 2
     return np.stack([slope, phase, gain, np.zeros(spec.bins)])
 
@@ -95,8 +94,9 @@ def fit_target(data: Dataset, spec: Spec) -> tuple[Tensor, Tensor]:
     zero = -float(data.target[0]) / data.scale  # the target's own 0, standardised
     floor = min(zero, lowest - 0.1)
     logs = (y - floor).clamp_min(1e-3).log()
+    ceiling = logs[data.seen_rows].max() + 2  # or one wild output would be astronomical
     deviation, mean = torch.std_mean(logs[data.seen_rows])
-    return (logs - mean) / deviation, torch.tensor([deviation, mean, floor])
+    return (logs - mean) / deviation, torch.tensor([deviation, mean, floor, ceiling])
 
 
 class Inputs:

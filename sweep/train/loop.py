@@ -20,6 +20,7 @@ from sweep.train.task import RUNGS, History, Task
 from sweep.train.weights import Weights
 
 DIVERGED = 1e6  # a training loss past this will not come back; a constant's is about 1
+softshrink = torch.ops.aten.softshrink.out
 
 
 class Training:
@@ -100,8 +101,8 @@ class Training:
                 weights.collect()
                 lr = spec.lr * lr_factor(spec.schedule, self.progress + pace / 2)
                 self.optimizer.step(lr)
-                if spec.sparsity:
-                    torch.ops.aten.softshrink.out(self.first, lr * spec.sparsity, out=self.first)
+                if spec.sparsity:  # an L1 penalty on the first layer, as a proximal step
+                    softshrink(self.first, lr * spec.sparsity, out=self.first)
                 weights.publish(weights.flat)
                 self.progress += pace
                 self.n_steps += 1

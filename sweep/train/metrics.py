@@ -85,4 +85,5 @@ def scores(y: np.ndarray, predicted: np.ndarray, scale: float) -> dict[str, floa
     """Every score of the task that is defined on these rows."""
     names = REGRESSION if predicted.shape[1] == 1 else CLASSIFICATION
     values = {name: score(name, y, predicted, scale) for name in names if len(y)}
-    return {name: value for name, value in values.items() if np.isfinite(value)}
+    # Float32 predictions give seven digits, and MLflow's tables show every digit they are given.
+    return {name: float(f"{value:.7g}") for name, value in values.items() if np.isfinite(value)}

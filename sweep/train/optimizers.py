@@ -14,7 +14,7 @@ from sweep.model.spec import Spec
 from sweep.train.weights import Weights
 
 EPS = 1e-8  # torch.optim's
-X = dict(ns=5, mom=0.95, k=0.2, first=1)
+MUON_MOMENTUM = 0.9
 
 
 class Optimizer(Protocol):
@@ -28,7 +28,7 @@ class Adam:
         self.spec, self.count = spec, flat.new_zeros(())
         self.kernel = torch._fused_adam_ if spec.optimizer == "adam" else torch._fused_adamw_
         moments = [torch.zeros_like(flat)], [torch.zeros_like(flat)]
-        self.state = ([flat], [grad], *moments, [], [self.count])
+        self.state: tuple[list[Tensor], ...] = ([flat], [grad], *moments, [], [self.count])
         self.one = flat.new_ones(())
 
     def step(self, lr: float) -> None:
@@ -88,15 +88,15 @@ class Muon:
 
     def step(self, lr: float) -> None:
         self.rest.step(lr)
-        self.velocity.lerp_(self.grad, 1 - X["mom"])
-        self.grad.lerp_(self.velocity, X["mom"])  # Nesterov
+        self.velocity.lerp_(self.grad, 1 - MUON_MOMENTUM)
+        self.grad.lerp_(self.velocity, MUON_MOMENTUM)  # Nesterov
         self.flat.mul_(1 - lr * self.spec.weight_decay)
         for weight, grad in self.matrices:
             x = (
                 grad / torch.linalg.vector_norm(grad, dim=(1, 2), keepdim=True).clamp_min(1e-7)
             ).to(self.dtype)
             tall = x.shape[1] > x.shape[2]
-            for _ in range(X["ns"]):
+            for _ in range(5):  # Newton-Schulz steps, with the constants of torch.optim.Muon
                 gram = torch.bmm(x.mT, x) if tall else torch.bmm(x, x.mT)
                 poly = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
                 x = torch.baddbmm(x, *((x, poly) if tall else (poly, x)), beta=3.4445)
@@ -106,8 +106,9 @@ class Muon:
 def optimizer_for(spec: Spec, weights: Weights) -> Optimizer:
     if spec.optimizer == "muon":
         return Muon(spec, weights)
-    kind = {"adam": Adam, "adamw": Adam, "sgd": SGD, "rmsprop": RMSprop}[spec.optimizer]
-    return kind(spec, weights.flat, weights.grad)
+    if spec.optimizer in ("adam", "adamw"):
+        return Adam(spec, weights.flat, weights.grad)
+    return {"sgd": SGD, "rmsprop": RMSprop}[spec.optimizer](spec, weights.flat, weights.grad)
 
 
 WARMUP = 0.05  # the share of training over which a decaying schedule first rises

@@ -1,0 +1,162 @@
+from dataclasses import fields, replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sweep.model.network import Network
+from sweep.model.spec import Spec
+from sweep.train import cost, inputs
+from sweep.train.loop import Training
+from sweep.train.task import Task
+from sweep.train.trial import predict, run_trial
+
+BASE = Spec((16, 8), "adamw", 0.01, 6, 16, embedding="piecewise")
+CHANGES = {
+    "widths": [(16, 9), (16,), ()],
+    "optimizer": ["sgd", "rmsprop", "muon"],
+    "lr": [0.02],
+    "epochs": [3],
+    "batch_size": [32, "full"],
+    "activation": ["leaky_relu", "gelu", "silu", "tanh", "sigmoid"],
+    "loss": ["mae", "huber"],
+    "dropout": [0.2],
+    "weight_decay": [0.1],
+    "momentum": [0.9],
+    "beta2": [0.9],
+    "schedule": ["linear", "cosine"],
+    "scaling": ["robust"],
+    "target_scaling": ["log"],
+    "embedding": ["none", "periodic"],
+    "bins": [4],
+    "frequency": [2.0],
+    "one_hot_max": [8],
+    "sparsity": [0.1],
+    "averaging": [0.5],
+    "precision": ["bfloat16"],
+}
+
+
+def val_of(data, spec, seed=0):
+    return run_trial(data, Task(spec, seed)).predictions["val"]
+
+
+@pytest.mark.parametrize("key", sorted({field.name for field in fields(Spec)} - {"patience"}))
+def test_each_parameter_changes_the_model(make_data, key):
+    base = replace(BASE, optimizer="sgd") if key == "momentum" else BASE
+    specs = [base, *(replace(base, **{key: value}) for value in CHANGES[key])]
+    assert len({val_of(make_data(), spec).tobytes() for spec in specs}) == len(specs)
+
+
+def test_the_seed_decides_the_model(make_data):
+    spec = replace(BASE, dropout=0.1, embedding="periodic")
+    assert np.array_equal(val_of(make_data(), spec, 1), val_of(make_data(), spec, 1))
+    assert not np.array_equal(val_of(make_data(), spec, 1), val_of(make_data(), spec, 2))
+
+
+@pytest.mark.parametrize("target_scaling", ["standard", "log"])
+def test_the_kept_weights_are_the_best_epochs_and_give_the_scores(make_data, target_scaling):
+    data, spec = make_data(), replace(BASE, epochs=60, target_scaling=target_scaling, averaging=0.2)
+    result = run_trial(data, Task(spec))
+    history = result.history
+    assert history.best_epoch == np.argmin(history.val_loss) + 1 < len(history.val_loss) == 60
+    assert result.val["rmse"] == pytest.approx(history.best_loss**0.5 * data.scale, rel=1e-4)
+    network = Network(spec, {name: torch.tensor(t) for name, t in result.tensors.items()})
+    with torch.no_grad():
+        assert np.array_equal(
+            predict(network, data, data.test_rows, None), result.predictions["test"]
+        )
+
+
+def test_patience_ends_a_trial_that_overfits(make_data):
+    history = run_trial(make_data(), Task(replace(BASE, epochs=200, patience=0.1))).history
+    assert history.state == "complete"
+    assert history.best_epoch + 20 < len(history.val_loss) < 200
+
+
+def test_test_rows_change_nothing_that_is_trained(make_data):
+    data, other = make_data(), make_data()
+    for array, value in ((other.numbers, 500), (other.y, -500), (other.codes, 0)):
+        array[other.test_rows] = value
+    spec = replace(BASE, scaling="robust", target_scaling="log")
+    assert np.array_equal(val_of(data, spec), val_of(other, spec))
+
+
+def test_a_fold_never_learns_from_its_validation_targets(make_data):
+    data, other = make_data(), make_data()
+    n = len(other.val_rows[0])
+    other.y[other.val_rows[0]] += 5
+    one_epoch = replace(BASE, epochs=1)
+    ours, theirs = val_of(data, one_epoch), val_of(other, one_epoch)
+    assert np.array_equal(ours[:n], theirs[:n])
+    assert not np.array_equal(ours[n:], theirs[n:])
+
+
+@given(rows=st.integers(12, 90), folds=st.integers(2, 4), batch=st.integers(1, 40))
+def test_an_epoch_shows_each_training_row_once(make_data, rows, folds, batch):
+    data = make_data(rows, folds)
+    training = Training(data, Task(Spec(batch_size=batch)))
+    training.train.shuffle(training.rng)
+    shares = training.train.share[..., 0].numpy()
+    assert shares.shape[2] <= batch
+    for fold, own in enumerate(data.train_rows):
+        assert sorted(training.train.index[:, fold][shares[:, fold] > 0]) == own.tolist()
+
+
+@pytest.mark.parametrize("scaling", ["standard", "robust"])
+@pytest.mark.parametrize("embedding", ["none", "piecewise", "periodic"])
+def test_a_constant_column_an_empty_one_and_a_last_batch_of_one_train(
+    make_data, scaling, embedding
+):
+    data = make_data(rows=7 + 66, folds=2)
+    data.numbers[:, 1], data.numbers[:, 2] = 4, np.nan
+    assert len(data.train_rows[0]) == 33
+    result = run_trial(data, Task(replace(BASE, scaling=scaling, embedding=embedding, epochs=30)))
+    assert result.history.state == "complete"
+    assert result.train["r2"] > 0.3
+
+
+def test_inputs_too_large_to_cache_train_alike(make_data, monkeypatch):
+    cached = val_of(make_data(), BASE)
+    monkeypatch.setattr(inputs, "CACHE_BYTES", 0)
+    assert np.array_equal(val_of(make_data(), BASE), cached)
+
+
+def test_a_trial_that_blows_up_is_diverged(make_data):
+    result = run_trial(make_data(), Task(replace(BASE, optimizer="sgd", lr=1000)))
+    assert (result.history.state, result.val, result.tensors) == ("diverged", {}, {})
+
+
+def test_a_trial_above_its_threshold_is_pruned_at_that_rung(make_data):
+    history = run_trial(
+        make_data(), Task(replace(BASE, epochs=21), thresholds=(9, 0, 0, 0))
+    ).history
+    assert (history.state, len(history.val_loss)) == ("pruned", 8)
+
+
+@pytest.mark.parametrize(("seconds", "stop"), [(0, False), (1000, True)])
+def test_a_trial_can_end_within_an_epoch_and_leave_a_model(make_data, seconds, stop):
+    task = Task(replace(BASE, epochs=1000), seconds=seconds)
+    result = run_trial(make_data(rows=20_000), task, lambda: stop)
+    assert result.history.state == "complete"
+    assert 0 < result.history.epochs_done < 1
+    assert result.history.note and result.tensors
+
+
+@pytest.mark.parametrize("embedding", ["none", "piecewise", "periodic"])
+def test_the_size_of_a_network_is_known_before_it_is_built(make_data, embedding):
+    spec = replace(BASE, embedding=embedding)
+    actual = run_trial(make_data(), Task(spec)).n_weights
+    assert cost.n_weights(make_data(), spec) == pytest.approx(actual, rel=0.1)
+
+
+def test_the_cost_model_learns_a_machine(make_data):
+    data = make_data(rows=2000)
+    model = cost.CostModel(data)
+    small, wide, unseen = (replace(BASE, widths=(w, w)) for w in (8, 512, 96))
+    for spec in [small, wide] * 5:
+        model.learn(spec, 10, 10 * cost.epoch_parts(data, spec) @ [2, 0.5])
+    expected = cost.epoch_parts(data, unseen) @ [2, 0.5]
+    assert model.epoch_seconds(unseen) == pytest.approx(expected, rel=0.1)
