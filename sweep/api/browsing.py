@@ -50,13 +50,13 @@ class Ui:
         self._folder = folder
         self._process: subprocess.Popen[str] | None = None
         self._reported: str | None = None  # the summary run that was last given a report
-        experiment_id, server = _experiment_id(folder), folder.record().server or ""
-        if server.startswith(("http://", "https://")):
-            self.url = f"{server}/{leaderboard_page(experiment_id)}"
-            self._report()
+        experiment_id, backend = _experiment_id(folder), _backend(folder)
+        if backend.startswith(("http://", "https://")):
+            self.url = f"{stores.server() or backend}/{leaderboard_page(experiment_id)}"
             return
         try:
-            port = self._start(port)
+            port = self._start(backend, port)
+            _check_not_deleted(folder)
             self._report()  # meanwhile, MLflow starts
             self._wait_for_answer(port)
         except BaseException:
@@ -64,9 +64,9 @@ class Ui:
             raise
         self.url = f"http://127.0.0.1:{port}/sweep/{quote(folder.name)}"
 
-    def _start(self, port: int) -> int:
+    def _start(self, backend: str, port: int) -> int:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "sweep.tracking.ui_server"],
+            [sys.executable, "-P", "-W", "ignore", "-m", "sweep.tracking.ui_server"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -74,7 +74,7 @@ class Ui:
         )
         self._running.add(self)
         assert self._process.stdin and self._process.stdout
-        settings = {"port": port, "store": str(self._folder.store), "backend": self._backend()}
+        settings = {"port": port, "store": str(self._folder.store), "backend": backend}
         print(json.dumps(settings), file=self._process.stdin, flush=True)
         answer = self._process.stdout.readline().strip()
         if not answer.isdecimal():
@@ -82,12 +82,6 @@ class Ui:
                 f"Port {port} cannot be used: {answer}. Give another --port, or leave it out."
             )
         return int(answer)
-
-    def _backend(self) -> str:
-        database = self._folder.store / "mlflow.db"
-        if self._folder.record().server:  # a team's database, with no server in front of it
-            return os.environ.get("MLFLOW_TRACKING_URI") or str(self._folder.record().server)
-        return stores.database_uri(database)
 
     def _wait_for_answer(self, port: int) -> None:
         """The port is open already, so one request waits for as long as MLflow takes."""
@@ -119,6 +113,7 @@ class Ui:
 
     def wait(self) -> None:
         """Serve until Ctrl-C. A sweep that ends meanwhile gets its report."""
+        self._report()
         while self.is_serving:
             time.sleep(1)
             self._report()
@@ -141,6 +136,23 @@ class Ui:
         return self.url
 
 
+def _backend(folder: SweepFolder) -> str:
+    """Where the sweep's runs are: a team's server, a team's database, or the local store."""
+    if server := folder.record().server:
+        return os.environ.get("MLFLOW_TRACKING_URI") or server
+    return stores.database_uri(stores.local_database(folder.store))
+
+
+def _check_not_deleted(folder: SweepFolder) -> None:
+    from sweep.tracking.experiment import is_deleted
+
+    if is_deleted(folder):
+        raise InputError(
+            f'The experiment of "{folder.name}" was deleted in MLflow. '
+            f"`{folder.resume_command}` restores it."
+        )
+
+
 def _experiment_id(folder: SweepFolder) -> str:
     """A sweep that has just started takes a few seconds to reach MLflow."""
     deadline = time.monotonic() + PATIENCE
@@ -148,7 +160,7 @@ def _experiment_id(folder: SweepFolder) -> str:
         time.sleep(0.25)
     if not (experiment_id := folder.experiment_id()):
         raise SweepError(
-            f'MLflow holds nothing of "{folder.name}" yet. `sweep resume {folder.name}` logs it, '
+            f'MLflow holds nothing of "{folder.name}" yet. `{folder.resume_command}` logs it, '
             f"and `sweep show {folder.name}` shows it now."
         )
     return experiment_id

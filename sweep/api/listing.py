@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from sweep.model.errors import SweepError
 from sweep.tracking.folder import SweepFolder, store_path
 from sweep.tracking.registry import champions
 from sweep.tracking.standings import Standings
@@ -32,6 +33,7 @@ class Champion:
 class Listing:
     sweeps: Sequence[Listed]  # oldest first
     models: Sequence[Champion]
+    problems: Sequence[str]  # why something is left out
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -40,10 +42,17 @@ class Listing:
 def list(*, store: str | Path | None = None) -> Listing:
     """The sweeps of a store, and each model's champion."""
     root = store_path(store)
-    return Listing(
-        [_listed(Standings(folder)) for folder in SweepFolder.all(root)],
-        [Champion(own.name, own.version, own.sweep, own.run) for own in champions(root)],
-    )
+    sweeps, models, problems = [], [], []
+    for folder in SweepFolder.all(root):
+        try:
+            sweeps.append(_listed(Standings(folder)))
+        except SweepError as error:
+            problems.append(str(error))
+    try:
+        models = [Champion(own.name, own.version, own.sweep, own.run) for own in champions(root)]
+    except SweepError as error:
+        problems.append(str(error))
+    return Listing(sweeps, models, problems)
 
 
 def _listed(own: Standings) -> Listed:

@@ -60,6 +60,8 @@ class Reporter:
         if not outcome or not outcome.run_id:
             return
         with attachments.failing_plainly():
+            if self._experiment.was_deleted:
+                return
             if not again and attachments.has_report(self._experiment, outcome.run_id):
                 return
             if winner and winner.run_id:

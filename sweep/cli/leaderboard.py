@@ -73,9 +73,9 @@ def _board(result: SweepResult) -> Table:
 
 def print_listing(listing: "Listing") -> None:
     console = plain_console()
-    if not listing.sweeps:
+    if not listing.sweeps and not listing.problems:
         console.print("No sweeps yet. Start one with `sweep run DATA --target COL`.")
-    else:
+    if listing.sweeps:
         table = grid(
             Column("sweep", overflow="fold"),
             Column("state", no_wrap=True),

@@ -46,3 +46,5 @@ def list_all(store: Store = None, json: Json = False) -> None:
         from sweep.cli.leaderboard import print_listing
 
         print_listing(listing)
+    if listing.problems:
+        raise sweep.SweepError("\n".join(listing.problems))

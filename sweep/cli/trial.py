@@ -29,7 +29,7 @@ def print_trial(result: SweepResult, trial: TrialRecord) -> None:
                 table.add_row(part, *(number(scores.get(name)) for name in trial.val))
         console.print(table, "")
     if len(trial.curve_epochs) > 1:
-        console.print(f"Loss ({loss_name(result.record)}), log scale")
+        console.print(f"{loss_name(result.record).capitalize()}, on a log scale")
         console.print(*_curves(trial), "", sep="\n")
     params = trial.params | {"widths": Spec.from_dict(trial.params).shape}
     console.print(Columns([Text(f"{k}={v}") for k, v in params.items()], padding=(0, 2)))

@@ -18,6 +18,7 @@ INK, MUTED, FAINT = "#1c2430", "#5d6877", "#e4e8ee"
 BLUE, ORANGE, GREEN, GREY = "#2563c9", "#e07b1a", "#12805c", "#a9b2bf"
 WIDTH = 10  # inches: the page's column
 MOST_VECTOR_POINTS = 150  # more are drawn as one image, which keeps the page small
+UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
 STYLE = {
     "text.parse_math": False,  # a column may be named `$a_b$`
     "svg.fonttype": "none",  # the browser draws the text, in any script
@@ -75,9 +76,11 @@ def plain_ticks(axis: Axis, log: bool = False, whole: bool = False) -> None:
         steps = (1,) if high > 150 * low else (1, 3) if high > 20 * low else (1, 2, 5)
         axis.set_major_locator(LogLocator(subs=steps, numticks=6))
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], integer=whole))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 12) + 0:,.9g}"))
+    largest = max(abs(low), abs(high))
+    size, unit = next((pair for pair in UNITS if 10 <= largest / pair[0] < 10**4), (1, ""))
+    axis.set_major_formatter(FuncFormatter(lambda v, _: f"{v / size:,.7g}{unit}" if v else "0"))
 
 
 def svg(figure: Figure) -> Markup:
@@ -91,5 +94,5 @@ def svg(figure: Figure) -> Markup:
 
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
+    figure.savefig(buffer, format="png", dpi=85)
     return buffer.getvalue()

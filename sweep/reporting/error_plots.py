@@ -56,7 +56,6 @@ def _residuals(actual: Any, predicted: Any, name: str) -> Figure:
     for axes in (fit, residuals, counts):
         plain_ticks(axes.xaxis)
         plain_ticks(axes.yaxis, whole=axes is counts)
-        axes.locator_params("x", nbins=3 if max(map(abs, ends)) >= 1e5 else 5)
     return figure
 
 
@@ -71,7 +70,7 @@ def _confusion(axes: Axes, y: np.ndarray, given: np.ndarray, names: list[str]) -
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     axes.pcolormesh(shares, cmap=SHADES, vmin=0, vmax=1, edgecolors=canvas.FAINT, lw=0.4)
     for row, column in np.argwhere(counts if len(names) > 4 else counts >= 0):
-        colour = "white" if shares[row, column] > 0.6 else INK if row == column else "#b3261e"
+        colour = "white" if shares[row, column] > 0.6 else INK
         place_text = dict(ha="center", va="center", size=8 if len(names) > 4 else 10)
         axes.text(column + 0.5, row + 0.5, f"{counts[row, column]:,}", c=colour, **place_text)
     shown = names if len(names) > 4 else [label(name, 12) for name in names]
@@ -103,6 +102,9 @@ def _roc(axes: Axes, y: np.ndarray, predicted: np.ndarray, names: list[str]) -> 
     for i, k in enumerate(hardest):
         style = dict(color=colours[i], lw=1.7, zorder=9 - i) if i < 4 else dict(color=GREY, lw=0.7)
         named += axes.plot(*roc_curve(y == k, predicted[:, k])[:2], **style)
+    if len(names) == 2:
+        axes.set_title(f"ROC, AUC {areas[1]:.3f}")
+        return
     texts = [f"{label(names[k], 18)}: {areas[k]:.3f}" for k in hardest[:4]]
     title = "AUC, the hardest classes" if len(hardest) > 4 else "AUC"
     axes.legend(named[:4], texts, title=title, loc="lower right", alignment="left")

@@ -31,7 +31,7 @@ def network(sweep: Standings, trial: TrialRecord) -> Figure:
     figure = Figure((4.6, 2.6))
     axes, last, is_deep = figure.subplots(), len(sizes) - 1, len(sizes) > MOST_LABELS
     links = [(a, b) for left, right in pairwise(units) for a in left for b in right]
-    axes.add_collection(LineCollection(links, color=GREY, lw=0.4, alpha=0.6, rasterized=is_deep))
+    axes.add_collection(LineCollection(links, color=GREY, lw=0.5, alpha=0.8, rasterized=is_deep))
     for x, (size, own) in enumerate(zip(sizes, units, strict=True)):
         ends = {0: (MUTED, "input"), last: (GREEN, "output")}
         colour, kind = ends.get(x, (BLUE, spec.activation))
@@ -45,19 +45,19 @@ def network(sweep: Standings, trial: TrialRecord) -> Figure:
 
 
 class _Scores:
-    """Trials' scores as dots, on an axis that a few very bad ones do not stretch."""
+    """Trials' scores as dots, on an axis that pruned and very bad ones do not stretch."""
 
     def __init__(self, trials: list[TrialRecord], metric: str, also: list[float]) -> None:
         self.metric, self.sign = metric, sign(metric)
         self.values = np.array([trial.val.get(metric, np.nan) for trial in trials])
         self.states = np.array([trial.state for trial in trials])
-        losses = self.sign * np.array([*self.values[np.isfinite(self.values)], *also])
+        losses = self.sign * np.array([*self.values[self.states == "complete"], *also])
         best, middle = losses.min(), np.quantile(losses, 0.7)
-        worst = min(losses.max(), best + 3 * (middle - best)) if len(losses) > 5 else losses.max()
-        span = (worst - best) or abs(best) / 10 or 1
+        worst = min(losses.max(), best + 4 * (middle - best)) if len(losses) > 5 else losses.max()
+        span = 1.1 * (worst - best) or abs(best) / 10 or 1
         self.floor = self.sign * (best + span)
         self.limits = (self.sign * (best + 1.08 * span), self.sign * (best - 0.08 * span))
-        self.is_off = self.sign * self.values > best + 1.0001 * span
+        self.is_off = self.sign * self.values > best + span
 
     def draw(self, axes: Axes, x: np.ndarray) -> None:
         many = len(x) > canvas.MOST_VECTOR_POINTS
@@ -66,7 +66,7 @@ class _Scores:
         for name, chosen, marker, colour in (
             ("pruned", (self.states == "pruned") & ~self.is_off, "o", GREY),
             ("complete", (self.states == "complete") & ~self.is_off, "o", BLUE),
-            ("worse still", self.is_off, "v", MUTED),
+            ("off the scale", self.is_off, "v", GREY),
         ):
             if chosen.any():
                 axes.plot(x[chosen], y[chosen], marker, color=colour, label=name, **style)

@@ -11,6 +11,7 @@ from sweep.model.errors import SweepError
 from sweep.tracking import view
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.runs import NOTE
+from sweep.tracking.store import without_secrets
 
 PLOTS = "plots"  # the artifact folder
 
@@ -20,7 +21,7 @@ def failing_plainly() -> Iterator[None]:
     try:
         yield
     except (MlflowException, OSError) as error:
-        raise SweepError(f"MLflow did not take the report: {error}") from error
+        raise SweepError(without_secrets(f"MLflow did not take the report: {error}")) from None
 
 
 def has_report(experiment: Experiment, summary_id: str) -> bool:
@@ -32,6 +33,11 @@ def attach_plots(experiment: Experiment, run_id: str, plots: dict[str, bytes]) -
         for name, content in plots.items():
             Path(scratch, name).write_bytes(content)
         experiment.client.log_artifacts(run_id, scratch, PLOTS)
+    note = experiment.client.get_run(run_id).data.tags.get(NOTE, "")
+    for name in plots:  # so that the run's first page shows them
+        image = f"![{Path(name).stem}](get-artifact?run_uuid={run_id}&path={PLOTS}/{name})"
+        note += f"\n\n{image}" * (image not in note)
+    experiment.client.set_tag(run_id, NOTE, note)
 
 
 def attach_report(experiment: Experiment, summary_id: str, html: str) -> None:

@@ -50,7 +50,7 @@ def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
         for epoch, value in zip(trial.curve_epochs, values, strict=True)
     ]
     facts = [(key, getattr(trial, key), 0) for key in ("epochs_trained", "best_epoch", "seconds")]
-    note = [f"**{markdown(architecture(sweep, trial))}**", markdown(course(trial))]
+    note = [f"**{architecture(sweep, trial)}**", markdown(course(trial))]
     if curves:
         note.append(f"*Model metrics* has its curves, by epoch: {loss_name(sweep)}.")
     if trial.state == "complete":

@@ -18,8 +18,9 @@ def number(value: float | None) -> str:
 
 
 def markdown(text: object) -> str:
-    """Markdown that renders as exactly this text, whatever the dialect."""
-    return re.sub(r"[^\w ,-]|_", lambda found: f"&#{ord(found[0])};", printable(text))
+    """Markdown that renders as exactly this text, anywhere but at the start of a line."""
+    could_be_markup = r"[^\w ,;()%.:-]|_|[.:](?=[^\s\d])"  # the last makes links and emoji
+    return re.sub(could_be_markup, lambda found: f"&#{ord(found[0])};", printable(text))
 
 
 def n_outputs(sweep: SweepRecord) -> int:
@@ -52,7 +53,8 @@ def loss_name(sweep: SweepRecord) -> str:
     """What the curves measure, whichever loss a trial trained on."""
     if sweep.task != "regression":
         return "log loss"
-    return f"mean {'absolute' if sweep.metric == 'mae' else 'squared'} error, standardised target"
+    kind = "absolute" if sweep.metric == "mae" else "squared"
+    return f"mean {kind} error of the standardised target"
 
 
 def headline_metrics(sweep: SweepRecord) -> tuple[str, str]:

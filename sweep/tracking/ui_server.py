@@ -28,6 +28,7 @@ location.replace(%s);
 def create_app(root: Path, backend: str) -> FastAPI:
     from mlflow.server import constants
 
+    os.environ["MLFLOW_TRACKING_URI"] = backend
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = backend
     os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = backend
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.artifact_root(root).as_uri()

@@ -52,20 +52,22 @@ def with_report_link(note: str, experiment_id: str, summary_id: str) -> str:
 def view_state(sweep: SweepRecord) -> dict[str, Any]:
     metric, second = headline_metrics(sweep)
     scores = [f"val_{metric}", f"train_{metric}", f"test_{metric}", f"val_{second}"]
-    widths = {"tags.`winner`": 80, "tags.`state`": 95}
-    widths |= {f"metrics.`{name}`": max(100, 45 + 7 * len(name)) for name in scores}
-    params = {"widths": 140, "layers": 75, "optimizer": 95, "lr": 85, "epochs": 80}
+    # In pixels. Together they fill a window 1,600 wide.
+    widths = {"tags.`winner`": 72, "tags.`state`": 88}
+    widths |= {f"metrics.`{name}`": 110 for name in scores}
+    params = {"widths": 125, "layers": 66, "optimizer": 86, "lr": 80, "epochs": 74}
     widths |= {f"params.`{name}`": width for name, width in params.items()}
     return {
         "orderByKey": f"metrics.`{RANKED_BY}`",
         "orderByAsc": sign(metric) > 0,
         "selectedColumns": list(widths),
         "columnOrder": list(widths),
-        "columnWidths": widths,
+        "columnWidths": widths | {"attributes.`Run Name`": 115, "runDateAndNestInfo": 135},
+        "runsHiddenMode": "FIRST_20_RUNS",
         "isAccordionReordered": True,
         "compareRunSections": [
             {"uuid": "sweep", "name": "Sweep", "display": True, "isReordered": True}
-            | {"columns": 2, "cardHeight": 330}
+            | {"columns": 2, "cardHeight": 310}
         ],
         "compareRunCharts": [
             {"uuid": f"chart-{i}", "metricSectionId": "sweep", "deleted": False}
@@ -92,7 +94,7 @@ def _charts(score: str) -> list[dict[str, Any]]:
         "type": "PARALLEL",
         "selectedParams": ["layers", "total_units", "optimizer", "lr"],
         "selectedMetrics": [score],
-        "showAllRuns": False,
+        "showAllRuns": True,
     }
     return [*curves, scatter, parallel]
 
