@@ -43,14 +43,13 @@ first:
   - &shallow  # nearly additive, perhaps on a log scale
     {<<: *steps, layers: 1, width: 1.5x, batch_size: 0.5x, lr: 0.005, activation: silu, loss: huber,
      target_scaling: log, bins: 0.25x, frequency: 0.3, sparsity: 0.1}
-  - {like: best, layers: 3, width: 1.5x, epochs: 1.25x, batch_size: 2x, optimizer: muon, lr: 0.04,
-     weight_decay: 0.1}
-  - {<<: *smooth, width: 0.5x, epochs: 2x, lr: 0.025, embedding: piecewise, bins: 0.75x,
-     frequency: 1}
+  - {<<: *smooth, width: 0.5x, epochs: 2x, lr: 0.025, activation: leaky_relu,
+     embedding: piecewise, bins: 0.75x, frequency: 1}
+  - {like: best, width: 1.5x, epochs: 1.5x}
   - {<<: *steps, width: 1x, activation: gelu, embedding: periodic, bins: 0.5x, frequency: 3}
   - {like: best, epochs: 3x, schedule: linear}
   - {<<: *shallow, layers: 0, batch_size: 1x, lr: 0.01, schedule: linear, bins: 0.5x}
   - {<<: *noisy, width: 1.5x, epochs: 1.5x, lr: 0.02, dropout: 0.25, sparsity: 0.1,
      embedding: periodic, bins: 0.25x, frequency: 1}
   - {<<: *steps, layers: 2, width: 1x, lr: 0.01, activation: silu, schedule: linear, embedding: none}
-  - {like: best, width: 3x, epochs: 2x}
+  - {like: best, layers: 3, width: 2.5x, epochs: 2x}

@@ -73,7 +73,8 @@ def test_a_2_3_1_network_learns_one_example_step_for_step():
     twin = twin_of(weights, [2, 3, 1])
     ours, theirs = optimizer_for(spec, weights), torch.optim.SGD(twin.parameters(), 0.001)
     for _ in range(1000):
-        out, expected = stack.forward(x, x.mT, torch.empty(0)), twin(x)
+        stack.forward(x, x.mT, torch.empty(0), out := torch.empty_like(y))
+        expected = twin(x)
         assert out.item() == pytest.approx(expected.item(), rel=1e-5)
         stack.backward(mse(out, y, torch.empty_like(y)))
         ours.step(spec.lr)

@@ -16,9 +16,9 @@ class Batch(NamedTuple):
     x: Tensor  # (folds, batch, inputs)
     x_t: Tensor
     table_rows: Tensor  # (folds, batch, embedded columns)
-    y: Tensor  # (folds, batch, 1)
-    share: Tensor  # (folds, batch, 1) each row's share of its batch's loss; 0 for padding
-    out: Tensor  # (folds, batch, outputs) where the step leaves the network's outputs
+    y: Tensor  # (folds, 1, batch)
+    share: Tensor  # (folds, 1, batch) each row's share of its batch's loss; 0 for padding
+    out: Tensor  # (folds, outputs, batch) where the step leaves the network's outputs
 
 
 class Batches:
@@ -43,18 +43,14 @@ class Batches:
             self.index[:, fold] = own[0]
             self.index.ravel()[self.places[-1]] = own
             share.ravel()[self.places[-1]] = 1 / np.bincount(step)[step]
-        self.share = torch.from_numpy(share)[..., None].to(like.device)
+        self.share = torch.from_numpy(share)[:, :, None].to(like.device)
         self.mean_weight = (self.share > 0) / sum(map(len, rows))
         width, n_embedded = inputs.features.width, len(inputs.features.embedded)
-        shape = (
-            min(self.n_steps, max(1, CHUNK_VALUES // (folds * size * max(width, n_outputs, 16)))),
-            folds,
-            size,
-        )
-        self.x = like.new_empty(*shape, width)
-        self.table_rows = like.new_empty(*shape, n_embedded, dtype=torch.int64)
-        self.y = inputs.y.new_empty(*shape, 1)
-        self.out = self.share.new_empty(*shape, n_outputs)
+        n = min(self.n_steps, max(1, CHUNK_VALUES // (folds * size * max(width, n_outputs, 16))))
+        self.x = like.new_empty(n, folds, size, width)
+        self.table_rows = like.new_empty(n, folds, size, n_embedded, dtype=torch.int64)
+        self.y = inputs.y.new_empty(n, folds, 1, size)
+        self.out = self.share.new_empty(n, folds, n_outputs, size)
         self.batches = [
             Batch(
                 self.x[i],
@@ -64,7 +60,7 @@ class Batches:
                 self.share[step],
                 self.out[i],
             )
-            for step, i in ((step, step % shape[0]) for step in range(self.n_steps))
+            for step, i in ((step, step % n) for step in range(self.n_steps))
         ]
         self.gathered = False
 

@@ -43,7 +43,8 @@ def epoch_parts(data: Dataset, spec: Spec) -> np.ndarray:
     products = [a * b for a, b in pairwise(sizes)]
     calls = 150e-6 + steps * (20e-6 + 20e-6 * len(products))
     flops = rows * (6 * sum(products) - 2 * products[0]) + val_rows * 2 * sum(products)
-    values = (rows + val_rows / 2) * (0.7e-9 * sizes[0] + 3e-9 * sum(sizes[1:]) + 30e-9)
+    per_unit = 1e-9 if "relu" in spec.activation else 3e-9
+    values = (rows + val_rows / 2) * (0.7e-9 * sizes[0] + per_unit * sum(sizes[1:]) + 30e-9)
     updates = steps * 1.2e-9 * sum(products)
     if spec.optimizer == "muon":
         calls += steps * 60e-6 * len(spec.widths)

@@ -94,7 +94,7 @@ def fit_target(data: Dataset, spec: Spec) -> tuple[Tensor, Tensor]:
     zero = -float(data.target[0]) / data.scale  # the target's own 0, standardised
     floor = min(zero, lowest - 0.1)
     logs = (y - floor).clamp_min(1e-3).log()
-    ceiling = logs[data.seen_rows].max() + 2  # or one wild output would be astronomical
+    ceiling = logs[data.seen_rows].max() + 1  # or one wild output would be astronomical
     deviation, mean = torch.std_mean(logs[data.seen_rows])
     return (logs - mean) / deviation, torch.tensor([deviation, mean, floor, ceiling])
 

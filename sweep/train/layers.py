@@ -43,6 +43,29 @@ class Linear:
         return torch.bmm(grad, self.weight_t, out=self.d_x)
 
 
+class Head(Linear):
+    """The last layer. Its output, and its weight in memory, are transposed: (folds, outputs, ...).
+
+    With few outputs, its matmuls and the softmax run up to ten times as fast this way round.
+    """
+
+    def __init__(self, x: Tensor, weight: Tensor, bias: Tensor, grads: tuple[Tensor, Tensor]):
+        super().__init__(x, weight, bias.mT, (grads[0].mT, grads[1].mT))
+        self.out = x.new_empty(len(x), weight.shape[2], x.shape[1])
+        self.spread = torch.mul if weight.shape[2] == 1 else torch.bmm
+
+    def forward(self) -> None:
+        torch.baddbmm(self.bias, self.weight_t, self.x_t, out=self.out)
+
+    def backward_weights(self, grad: Tensor) -> None:
+        torch.bmm(grad, self.x, out=self.d_weight)
+        torch.sum(grad, 2, True, out=self.d_bias)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        self.backward_weights(grad)
+        return self.spread(grad.mT, self.weight_t, out=self.d_x)
+
+
 class Lookup:
     """Category embeddings: the batch's fixed inputs, then a row of the table for each column."""
 

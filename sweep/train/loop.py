@@ -56,7 +56,7 @@ class Training:
         self.gradient = GRADIENTS["cross_entropy" if data.n_outputs > 1 else spec.loss]
         self.grad = torch.empty_like(self.train.out[0])
         self.progress = 0.0  # from 0 to 1, through the schedule
-        self.n_steps = 0
+        self.n_steps, self.seconds = 0, math.inf
         self.first = named(self.weights.flat)["weight_0"]
 
     def run(self, seconds: float = math.inf, stop: Callable[[], bool] = bool) -> History:
@@ -96,7 +96,7 @@ class Training:
         for batches, steps in self.train.chunks():
             pace = self.pace(len(batches))
             for x, x_t, table_rows, y, share, out in batches:
-                out.copy_(stack.forward(x, x_t, table_rows))
+                stack.forward(x, x_t, table_rows, out)
                 stack.backward(self.gradient(out, y, self.grad).mul_(share))
                 weights.collect()
                 lr = spec.lr * lr_factor(spec.schedule, self.progress + pace / 2)
@@ -127,15 +127,15 @@ class Training:
         total = self.grad.new_zeros(())
         for batches, steps in self.val.chunks():
             for batch in batches:
-                batch.out.copy_(self.val_stack.forward(batch.x, batch.x_t, batch.table_rows))
+                self.val_stack.forward(batch.x, batch.x_t, batch.table_rows, batch.out)
             total = total + self.measure(self.val, steps)
         return float(total)
 
     def measure(self, batches: Batches, steps: slice) -> Tensor:
         """A chunk's part of the mean loss, in a measure that all trials of the sweep share."""
         out, y = batches.out[: steps.stop - steps.start], batches.y[: steps.stop - steps.start]
-        if out.shape[-1] > 1:
-            each = -out.log_softmax(-1).gather(-1, y)
+        if out.shape[2] > 1:
+            each = -out.log_softmax(2).gather(2, y)
         else:
             error = unlog(out, self.link) - unlog(y, self.link) if len(self.link) else out - y
             each = error.abs_() if self.task.metric == "mae" else error.square_()
@@ -153,4 +153,5 @@ class Training:
     def network(self) -> Network:
         """The best epoch's networks."""
         fixed = {f"features.{name}": t for name, t in self.features.state_dict().items()}
-        return Network(self.task.spec, fixed | self.weights.named(self.best) | {"link": self.link})
+        learnt = {name: t.contiguous() for name, t in self.weights.named(self.best).items()}
+        return Network(self.task.spec, fixed | learnt | {"link": self.link})

@@ -1,4 +1,7 @@
-"""Each loss's gradient by the network's outputs, row by row and written into `grad`."""
+"""Each loss's gradient by the network's outputs, row by row and written into `grad`.
+
+`out` and `grad` are (folds, outputs, batch), and `y` is (folds, 1, batch).
+"""
 
 from collections.abc import Callable
 
@@ -19,7 +22,7 @@ def huber(out: Tensor, y: Tensor, grad: Tensor) -> Tensor:
 
 
 def cross_entropy(out: Tensor, y: Tensor, grad: Tensor) -> Tensor:
-    return torch.softmax(out, -1, out=grad).scatter_(-1, y, -1.0, reduce="add")
+    return torch.softmax(out, 1, out=grad).scatter_(1, y, -1.0, reduce="add")
 
 
 GRADIENTS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {

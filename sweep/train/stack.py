@@ -1,10 +1,11 @@
 """The layers of all folds' networks, wired up for one batch size."""
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from sweep.model.spec import Spec
-from sweep.train.layers import Dropout, Layer, Linear, Lookup, activation
+from sweep.train.layers import Dropout, Head, Layer, Linear, Lookup, activation
 
 
 class Stack:
@@ -21,7 +22,8 @@ class Stack:
 
         def linear(i: int, x: Tensor) -> Linear:
             weight, bias = f"weight_{i}", f"bias_{i}"
-            return Linear(x, weights[weight], weights[bias], (grads[weight], grads[bias]))
+            kind = Head if i == len(spec.widths) else Linear
+            return kind(x, weights[weight], weights[bias], (grads[weight], grads[bias]))
 
         self.lookup = (
             Lookup(x, n_embedded, weights["table"], grads["table"]) if n_embedded else None
@@ -33,23 +35,29 @@ class Stack:
             if spec.dropout and dropout_rng:
                 layers.append(Dropout(layers[-1].out, spec.dropout, dropout_rng))
             layers.append(linear(i + 1, layers[-1].out))
-        self.out = layers[-1].out  # (folds, batch, outputs)
+        self.head = layers[-1]
         self.forwards = [layer.forward for layer in layers]
         self.backwards = [layer.backward for layer in reversed(layers[1:])]
+        self.is_float32 = x.dtype == torch.float32
 
-    def forward(self, x: Tensor, x_t: Tensor, table_rows: Tensor) -> Tensor:
+    def forward(self, x: Tensor, x_t: Tensor, table_rows: Tensor, out: Tensor) -> None:
+        """`out` is float32, (folds, outputs, batch)."""
         if self.lookup:
             self.lookup.forward(x, table_rows)
         else:
             self.first.x, self.first.x_t = x, x_t
+        if self.is_float32:
+            self.head.out = out
         for forward in self.forwards:
             forward()
-        return self.out
+        if not self.is_float32:
+            out.copy_(self.head.out)
 
     def backward(self, grad: Tensor) -> None:
-        grad = grad.to(self.out.dtype)
+        if not self.is_float32:
+            grad = grad.bfloat16()
         for backward in self.backwards:
             grad = backward(grad)
         self.first.backward_weights(grad)
         if self.lookup:
-            self.lookup.backward(grad, self.first.weight)
+            self.lookup.backward(grad if self.backwards else grad.mT, self.first.weight)

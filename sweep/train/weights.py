@@ -23,6 +23,7 @@ class Weights:
         self.shapes = {f"weight_{i}": (folds, a, b) for i, (a, b) in enumerate(pairwise(sizes))}
         self.shapes |= {f"bias_{i}": (folds, 1, b) for i, b in enumerate(sizes[1:])}
         self.shapes["table"] = (folds, sum(levels), EMBEDDING_SIZE)
+        self.head = f"weight_{len(spec.widths)}"  # lies transposed; see layers.Head
         self.flat = torch.zeros(sum(map(math.prod, self.shapes.values())), device=like.device)
         self.grad = torch.zeros_like(self.flat)
         self.live, self.live_grad = self.flat.to(like.dtype), self.grad.to(like.dtype)
@@ -30,10 +31,10 @@ class Weights:
     def named(self, flat: Tensor) -> dict[str, Tensor]:
         """Views of a buffer of this layout, under the Network's names."""
         parts = flat.split([math.prod(shape) for shape in self.shapes.values()])
-        return {
-            name: part.view(self.shapes[name])
-            for name, part in zip(self.shapes, parts, strict=True)
-        }
+        views = {}
+        for (name, (folds, a, b)), part in zip(self.shapes.items(), parts, strict=True):
+            views[name] = part.view(folds, b, a).mT if name == self.head else part.view(folds, a, b)
+        return views
 
     def initialise(self, seed: int) -> None:
         """As `nn.Linear` does; embeddings start near 0, so that a rare level says little."""

@@ -24,7 +24,7 @@ def our_and_autograd(data, spec):
     training = Training(data, Task(spec))
     batch = next(training.train.chunks())[0][0]
     with torch.no_grad():
-        batch.out.copy_(training.stack.forward(batch.x, batch.x_t, batch.table_rows))
+        training.stack.forward(batch.x, batch.x_t, batch.table_rows, batch.out)
         gradient = training.gradient(batch.out, batch.y, training.grad)
         training.stack.backward(gradient.mul_(batch.share))
         training.weights.collect()
@@ -56,7 +56,8 @@ def test_gradients_match_autograd(make_data, activation, loss):
 
 @pytest.mark.parametrize("embedding", KEYS["embedding"].words)
 def test_a_linear_model_matches_autograd(make_data, embedding):
-    for ours, theirs in our_and_autograd(make_data(), Spec(embedding=embedding, scaling="robust")):
+    spec = Spec(embedding=embedding, scaling="robust", one_hot_max=8)
+    for ours, theirs in our_and_autograd(make_data(), spec):
         torch.testing.assert_close(ours, theirs, atol=1e-6, rtol=1e-4)
 
 

@@ -99,7 +99,7 @@ def test_an_epoch_shows_each_training_row_once(make_data, rows, folds, batch):
     data = make_data(rows, folds)
     training = Training(data, Task(Spec(batch_size=batch)))
     training.train.shuffle(training.rng)
-    shares = training.train.share[..., 0].numpy()
+    shares = training.train.share[:, :, 0].numpy()
     assert shares.shape[2] <= batch
     for fold, own in enumerate(data.train_rows):
         assert sorted(training.train.index[:, fold][shares[:, fold] > 0]) == own.tolist()

@@ -1,0 +1,176 @@
+"""Sampling, sizing and pruning, with a real Optuna study and made-up trial results."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from sweep.model.errors import InputError
+from sweep.search import sampler, sizing
+from sweep.search.ensemble import MOST_MEMBERS, MOST_WEIGHTS, choose
+from sweep.search.journal import load_study
+from sweep.search.pruning import Pruner
+from sweep.search.space_file import load_space
+from sweep.search.study import Study
+from sweep.tracking.records import TrialRecord
+from sweep.train.dataset import Dataset
+
+
+def table(rows=500, columns=5):
+    rng = np.random.default_rng(0)
+    numbers, y = rng.normal(size=(rows, columns)).astype("f4"), rng.normal(size=rows).astype("f4")
+    empty, index = np.empty((rows, 0), np.int32), np.arange(rows)
+    return Dataset(numbers, empty, y, index % 5, np.empty(0, int), np.array([0, 1, 1.0]), index)
+
+
+@pytest.fixture
+def new_study(tmp_path):
+    def new(space="default", settings=(), data=None, metric="rmse", seed=0):
+        space = load_space(space, settings).to_dict()
+        sweep = SimpleNamespace(name="s", space=space, seed=seed, prune=True, metric=metric)
+        return Study(sweep, data or table(), tmp_path / "journal")
+
+    return new
+
+
+def play(study, n, score, seconds=math.inf):
+    """Runs n trials whose score is `score(spec)`; with None, the trial diverged."""
+    specs = []
+    for number in range(n):
+        specs.append(spec := study.ask(number, seconds).spec)
+        value = score(spec)
+        record = TrialRecord(
+            number=number,
+            state="diverged" if value is None else "complete",
+            params=spec.to_dict(),
+            val={} if value is None else {study.sweep.metric: value},
+            epochs_trained=spec.epochs,
+            seconds=study.costs.epoch_seconds(spec) * spec.epochs,
+        )
+        study.tell(record)
+    return specs
+
+
+def test_every_part_of_a_network_is_sampled_and_reaches_optuna(new_study, tmp_path):
+    rng = np.random.default_rng(0)
+    study = new_study(settings=["first=[]"])
+    specs = play(study, 40, lambda spec: rng.random())
+    assert {len(spec.widths) for spec in specs} >= {1, 2, 3}
+    assert any(len(set(spec.widths)) > 1 for spec in specs)
+    assert {spec.optimizer for spec in specs} >= {"adam", "adamw", "sgd", "rmsprop"}
+    for key in (
+        "lr",
+        "epochs",
+        "batch_size",
+        "activation",
+        "loss",
+        "dropout",
+        "weight_decay",
+        "schedule",
+    ):
+        assert len({getattr(spec, key) for spec in specs}) > 1, key
+    study.journal.close()
+    assert [t.params["lr"] for t in load_study(tmp_path / "journal").trials] == [
+        s.lr for s in specs
+    ]
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("rmse", 1), ("r2", -1)])
+def test_tpe_moves_towards_better_scores(new_study, metric, sign):
+    study = new_study("plain", ["widths=8", "epochs=5", "batch_size=8"], metric=metric)
+    specs = play(study, 50, lambda spec: sign * abs(math.log10(spec.lr) + 3.6))
+    assert np.median([abs(math.log10(spec.lr) + 3.6) for spec in specs[25:]]) < 0.35  # chance: 0.85
+
+
+def test_tpe_learns_to_avoid_what_diverges(new_study):
+    study = new_study("plain", ["widths=8", "epochs=5", "batch_size=8"])
+    specs = play(study, 60, lambda spec: None if spec.lr > 1e-3 else 1 + spec.lr)
+    assert np.mean([spec.lr > 1e-3 for spec in specs[20:]]) < 0.3  # chance: 0.6
+
+
+def test_the_sampler_sees_a_bounded_history(new_study, monkeypatch):
+    monkeypatch.setattr(sampler, "RECENT", 5)
+    monkeypatch.setattr(sampler, "BEST", 2)
+    study = new_study("tutorial")
+    specs = play(study, 20, lambda spec: spec.lr)
+    assert [t.number for t in study.sampler.recent] == [15, 16, 17, 18, 19]
+    assert [t.value for t in study.sampler.best] == sorted(spec.lr for spec in specs)[:2]
+
+
+def test_the_seed_decides_the_trials(new_study):
+    a, b, c = (play(new_study("plain", seed=seed), 12, lambda spec: spec.lr) for seed in (1, 1, 2))
+    assert a == b != c
+
+
+@pytest.mark.parametrize("seconds", [math.inf, 0.01])
+def test_a_users_ranges_hold_whatever_the_time(new_study, seconds):
+    own = [
+        "width=300..400",
+        "epochs=500..600",
+        "layers=1..2",
+        "optimizer=sgd",
+        "bins=60",
+        "batch_size=7",
+    ]
+    for spec in play(new_study(settings=own), 25, lambda spec: spec.lr, seconds):
+        assert 1 <= len(spec.widths) <= 2
+        assert all(300 <= width <= 400 for width in spec.widths)
+        assert 500 <= spec.epochs <= 600
+        assert (spec.optimizer, spec.bins, spec.batch_size) == ("sgd", 60, 7)
+
+
+def test_a_choice_of_shapes_holds(new_study):
+    specs = play(new_study(settings=["widths=16-8,linear"]), 25, lambda spec: spec.lr, 5)
+    assert {spec.widths for spec in specs} == {(16, 8), ()}
+
+
+def test_auto_sizes_shrink_to_fit_the_time(new_study):
+    data = table(rows=100_000, columns=30)
+    roomy, tight = (new_study(data=data).ask(0, seconds).spec for seconds in (1000, 5))
+    costs = new_study(data=data).costs
+    assert costs.epoch_seconds(tight) * tight.epochs < 5 < costs.epoch_seconds(roomy) * roomy.epochs
+
+
+def test_a_first_trial_can_start_from_the_best_so_far(new_study):
+    first = [{"widths": [9, 7], "lr": 0.5}, {"lr": 0.25}, {"like": "best", "width": 20}]
+    best, _, grown = play(new_study({"extends": "plain", "first": first}), 3, lambda s: -s.lr)
+    assert vars(grown) == vars(best) | {"widths": (20, 20)}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (["width=16000"], "weights over 5 folds"),
+        (["width=3000", "batch_size=full"], "Lower batch_size"),
+    ],
+)
+def test_a_network_too_large_for_memory_is_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        sizing.check_limits(load_space("plain", settings), table(rows=50_000))
+
+
+def test_pruning_spares_a_slow_starter_once_one_has_done_well():
+    def thresholds(curves):
+        pruner = Pruner()
+        for *rungs, final in curves:
+            pruner.add(
+                TrialRecord(number=0, state="complete", params={}, rung_loss=rungs, best_loss=final)
+            )
+        return pruner.thresholds()
+
+    quick, slow = (1.2, 1.1, 1.05, 1.0, 1.0), (3.0, 2.5, 2.0, 1.3, 0.9)
+    assert thresholds([quick] * 4) == ()
+    assert thresholds([quick] * 8) == pytest.approx(quick[:4])
+    assert (np.array(thresholds([quick] * 8 + [slow] * 2)) > slow[:4]).all()
+
+
+def test_the_ensemble_blends_unlike_errors_and_leaves_out_a_bad_trial():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=2000)
+    noisy = {n: (y + rng.normal(0, 9 if n == 0 else 1, len(y)))[:, None] for n in range(12)}
+    shares = choose(noisy, dict.fromkeys(noisy, 1), y, "rmse")
+    assert len(shares) == MOST_MEMBERS and 0 not in shares
+    assert sum(shares.values()) == pytest.approx(1)
+    assert len(choose(noisy, dict.fromkeys(noisy, MOST_WEIGHTS // 2), y, "rmse")) == 2
+    assert choose(noisy | {99: y[:, None]}, dict.fromkeys([*noisy, 99], 1), y, "rmse") == {99: 1}
