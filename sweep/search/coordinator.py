@@ -2,7 +2,8 @@
 
 import math
 import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections import deque
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from itertools import count
 from threading import Event
@@ -26,6 +27,7 @@ CURVE_POINTS = 200
 SHORTEST_TRIAL = 0.25  # seconds
 GIVE_UP_AFTER = 25  # trials, if none of them was complete
 WRAP_UP_SECONDS = 10  # the longest that a stop waits for a first model
+MOST_UNSAVED = 8  # results; past this, training waits for the disk
 WAITING_SECONDS = 10  # with no worker for this long, the user is told
 
 
@@ -66,6 +68,7 @@ class Coordinator:
         self.trials: list[TrialRecord] = []
         self.running: dict[Future[Result], Running] = {}
         self.lost: list[Running] = []  # their worker died; each runs once more
+        self.saving: deque[Future[TrialRecord]] = deque()
         self.has_model = self.wrapping_up = False
         # With no time limit a sweep is repeatable, so a trial that a stop cut short runs again.
         self.stand_ins: dict[int, TrialRecord] = {}
@@ -78,7 +81,10 @@ class Coordinator:
         self.numbers = (number for number in count() if number not in done)
 
     def run(self) -> Outcome:
-        with Logger(self.folder, self.watcher.warn) as self.logger:
+        with (
+            Logger(self.folder, self.watcher.warn) as self.logger,
+            ThreadPoolExecutor(1) as self.writer,
+        ):
             self.logger.log_missing(self.trials)
             baselines = in_background(self._baselines)
             self._train()
@@ -88,6 +94,7 @@ class Coordinator:
             if self.stop.is_set() and not self.has_model:
                 self._wrap_up()
             self.pool.close()
+            self._wait_for_disk(0)
             self.study.journal.close()
             state = "finished" if self.has_model else "failed"
             outcome = Outcome(state="interrupted" if self.stop.is_set() else state, seconds=0)
@@ -147,6 +154,7 @@ class Coordinator:
                 if time.monotonic() > last_busy + WAITING_SECONDS:
                     self.watcher.warn("Waiting for a worker.")
                     last_busy = math.inf
+            self._wait_for_disk(MOST_UNSAVED)
             self.watcher.tick(self.elapsed)
             if self.seconds_left < -self.grace and self.has_model:
                 return
@@ -155,6 +163,8 @@ class Coordinator:
 
     def _dispatch(self) -> None:
         while self.pool.has_free_worker() and (self.lost or self._wants_trial()):
+            if any(future.done() for future in self.running):
+                return  # the study hears of it first, or the next trial would depend on timing
             seconds = max(self.seconds_left, SHORTEST_TRIAL * (1 if self.has_model else 2))
             if self.lost:
                 lost = self.lost.pop()
@@ -187,19 +197,25 @@ class Coordinator:
                 result = Result(History("failed", note=note), time.time() - running.started)
             trial = _record(running, result, self.elapsed)
             trial = trial.but(cut_short=self.wrapping_up and trial.state == "complete")
-            self._save(trial, running.task, result)
+            if self.stand_ins.pop(trial.number, None):
+                self.folder.discard_trial(trial.number)
+            self.saving.append(self.writer.submit(self._save, trial, running.task, result))
+            self._note(trial)
 
-    def _save(self, trial: TrialRecord, task: Task, result: Result) -> None:
-        if self.stand_ins.pop(trial.number, None):
-            self.folder.discard_trial(trial.number)
+    def _save(self, trial: TrialRecord, task: Task, result: Result) -> TrialRecord:
+        """On a thread of its own, so that no worker waits for an fsync."""
         if trial.state == "complete":
             member = Member(trial_name(trial.number), 1.0, task.spec, result.tensors)
             self.folder.save_model(trial.number, StoredModel(self.encoder, [member]))
             self.folder.save_predictions(trial.number, result.predictions)
         self.folder.save_trial(trial)
         self.logger.log(trial.number)
-        self._note(trial)
-        self.watcher.trial(trial)
+        return trial
+
+    def _wait_for_disk(self, most_unsaved: int) -> None:
+        """The user hears of a trial only once it is safe."""
+        while self.saving and (len(self.saving) > most_unsaved or self.saving[0].done()):
+            self.watcher.trial(self.saving.popleft().result())
 
     def _note(self, trial: TrialRecord) -> None:
         self.study.tell(trial)

@@ -1,5 +1,6 @@
 """The sweep's Optuna study, in journal storage, for Optuna's own plots and tools."""
 
+import json
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,14 @@ def load_study(path: Path) -> optuna.Study:
     return optuna.load_study(study_name=None, storage=JournalStorage(JournalFileBackend(str(path))))
 
 
+class _Appending(JournalFileBackend):
+    """With no lock and no fsync: it has one writer, and can be made again from the records."""
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        with Path(self._file_path).open("a") as file:
+            file.writelines(f"{json.dumps(log)}\n" for log in logs)
+
+
 class Journal:
     """Written afresh from the trials' records at each start, so a kill cannot leave it torn.
 
@@ -43,7 +52,7 @@ class Journal:
             leftover.unlink()
         self.metric, self.waiting, self.n_written = sweep.metric, dict[int, TrialRecord](), 0
         self.study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(path))),
+            storage=JournalStorage(_Appending(str(path))),
             study_name=sweep.name,
             direction="minimize" if sign(sweep.metric) > 0 else "maximize",
         )
