@@ -20,6 +20,7 @@ frequency: {min: 0.1, max: 6, log: true}
 one_hot_max: 32
 sparsity: [0.01, 0.04, 0.1]
 averaging: 0.15
+calibration: temperature
 patience: 0.3
 precision: auto
 folds: auto

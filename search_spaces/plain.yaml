@@ -22,6 +22,7 @@ frequency: 1
 one_hot_max: 1024
 sparsity: 0
 averaging: 0
+calibration: none
 patience: 1
 precision: float32
 first: []

@@ -28,6 +28,7 @@ class Spec:
     one_hot_max: int = 1024
     sparsity: float = 0.0
     averaging: float = 0.0
+    calibration: str = "none"
     patience: float = 1.0
     precision: str = "float32"
 

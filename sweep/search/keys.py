@@ -60,6 +60,7 @@ KEYS = {
     "one_hot_max": Key(int, 0, 1024),
     "sparsity": Key(float, 0, 100),
     "averaging": Key(float, 0, 1),
+    "calibration": Key(words=("none", "temperature")),
     "patience": Key(float, 0.01, 1),
     "precision": Key(words=("float32", "bfloat16", "auto")),
 }

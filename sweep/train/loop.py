@@ -20,6 +20,9 @@ from sweep.train.task import RUNGS, History, Task
 from sweep.train.weights import Weights
 
 DIVERGED = 1e6  # a training loss past this will not come back; a constant's is about 1
+# Log loss turns up from overconfidence while a classifier is still learning to rank. So an epoch is
+# judged with its logits multiplied by the best of these.
+SHARPNESSES = (0.35, 0.5, 0.62, 0.75, 0.87, 1.0, 1.2)
 softshrink = torch.ops.aten.softshrink.out
 
 
@@ -55,6 +58,9 @@ class Training:
         self.optimizer = optimizer_for(spec, self.weights)
         self.gradient = GRADIENTS["cross_entropy" if data.n_outputs > 1 else spec.loss]
         self.grad = torch.empty_like(self.train.out[0])
+        calibrated = spec.calibration == "temperature" and data.n_outputs > 1
+        self.sharpnesses = self.grad.new_tensor(SHARPNESSES if calibrated else [1.0])
+        self.sharpness = 1.0  # the best epoch's
         self.progress = 0.0  # from 0 to 1, through the schedule
         self.n_steps, self.seconds = 0, math.inf
         self.first = named(self.weights.flat)["weight_0"]
@@ -64,7 +70,7 @@ class Training:
         spec, history = self.task.spec, History()
         self.started, self.seconds = time.monotonic(), max(seconds, 1e-3)
         while self.progress < 1 - 1e-9:
-            train_loss, val_loss = self.epoch(stop), self.validate()
+            train_loss, (val_loss, sharpness) = self.epoch(stop), self.validate()
             history.epochs_done = self.n_steps / self.train.n_steps
             if not (train_loss < DIVERGED and math.isfinite(val_loss)):
                 history.state, history.note = "diverged", "the loss blew up; a lower lr may cure it"
@@ -75,6 +81,7 @@ class Training:
             if val_loss < history.best_loss:
                 history.best_loss, history.best_epoch = val_loss, epoch
                 self.best.copy_(self.judged)
+                self.sharpness = sharpness
             if stop():
                 history.note = "the sweep was stopped"
                 return history
@@ -121,25 +128,29 @@ class Training:
         behind = (time.monotonic() - self.started) / self.seconds - self.progress
         return max(planned, min(behind, 1 - self.progress) / n_steps)
 
-    def validate(self) -> float:
+    def validate(self) -> tuple[float, float]:
+        """The validation loss at the best sharpness, and that sharpness."""
         if self.task.spec.averaging:
             self.judged_live.copy_(self.judged)
-        total = self.grad.new_zeros(())
+        totals = torch.zeros_like(self.sharpnesses)
         for batches, steps in self.val.chunks():
             for batch in batches:
                 self.val_stack.forward(batch.x, batch.x_t, batch.table_rows, batch.out)
-            total = total + self.measure(self.val, steps)
-        return float(total)
+            totals += self.measure(self.val, steps, self.sharpnesses)
+        return min(zip(totals.tolist(), self.sharpnesses.tolist(), strict=True))
 
-    def measure(self, batches: Batches, steps: slice) -> Tensor:
+    def measure(self, batches: Batches, steps: slice, sharpnesses: Tensor | None = None) -> Tensor:
         """A chunk's part of the mean loss, in a measure that all trials of the sweep share."""
-        out, y = batches.out[: steps.stop - steps.start], batches.y[: steps.stop - steps.start]
-        if out.shape[2] > 1:
-            each = -out.log_softmax(2).gather(2, y)
+        n, weight = steps.stop - steps.start, batches.mean_weight[steps].view(-1)
+        out, y = batches.out[None, :n], batches.y[None, :n]  # (1, steps, folds, outputs, batch)
+        if out.shape[3] > 1:
+            if sharpnesses is not None:
+                out = out * sharpnesses.view(-1, 1, 1, 1, 1)
+            each = -out.log_softmax(3).gather(3, y.expand(len(out), -1, -1, -1, -1))
         else:
             error = unlog(out, self.link) - unlog(y, self.link) if len(self.link) else out - y
             each = error.abs_() if self.task.metric == "mae" else error.square_()
-        return torch.dot(each.view(-1), batches.mean_weight[steps].view(-1))
+        return each.flatten(1) @ weight
 
     def hopeless(self, history: History) -> bool:
         """Note the best loss at each rung just passed, and compare it with the threshold."""
@@ -154,4 +165,8 @@ class Training:
         """The best epoch's networks."""
         fixed = {f"features.{name}": t for name, t in self.features.state_dict().items()}
         learnt = {name: t.contiguous() for name, t in self.weights.named(self.best).items()}
+        # Averaging the folds softens their answer too, so there half the correction is best.
+        factor = self.sharpness ** (1 if len(learnt["table"]) == 1 else 0.5)
+        for name in (self.weights.head, self.weights.head.replace("weight", "bias")):
+            learnt[name] = learnt[name] * factor
         return Network(self.task.spec, fixed | learnt | {"link": self.link})

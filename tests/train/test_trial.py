@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sweep.model.folds import ALWAYS_TRAIN
 from sweep.model.network import Network
 from sweep.model.spec import Spec
 from sweep.train import cost, inputs
@@ -35,6 +36,7 @@ CHANGES = {
     "one_hot_max": [8],
     "sparsity": [0.1],
     "averaging": [0.5],
+    "calibration": ["temperature"],
     "precision": ["bfloat16"],
 }
 
@@ -47,7 +49,8 @@ def val_of(data, spec, seed=0):
 def test_each_parameter_changes_the_model(make_data, key):
     base = replace(BASE, optimizer="sgd") if key == "momentum" else BASE
     specs = [base, *(replace(base, **{key: value}) for value in CHANGES[key])]
-    assert len({val_of(make_data(), spec).tobytes() for spec in specs}) == len(specs)
+    data = make_data(classes=3 if key == "calibration" else 1)
+    assert len({val_of(data, spec).tobytes() for spec in specs}) == len(specs)
 
 
 def test_the_seed_decides_the_model(make_data):
@@ -68,6 +71,17 @@ def test_the_kept_weights_are_the_best_epochs_and_give_the_scores(make_data, tar
         assert np.array_equal(
             predict(network, data, data.test_rows, None), result.predictions["test"]
         )
+
+
+def test_a_calibrated_network_is_stored_as_it_was_judged(make_data):
+    data = make_data(rows=300, folds=3, classes=3)
+    data.fold[data.fold > 0] = ALWAYS_TRAIN
+    spec = replace(BASE, epochs=40)
+    plain, calibrated = (
+        run_trial(data, Task(replace(spec, calibration=kind))) for kind in ("none", "temperature")
+    )
+    assert calibrated.val["log_loss"] == pytest.approx(calibrated.history.best_loss, rel=1e-4)
+    assert calibrated.val["log_loss"] < plain.val["log_loss"]
 
 
 def test_patience_ends_a_trial_that_overfits(make_data):
