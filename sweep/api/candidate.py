@@ -60,7 +60,11 @@ class Candidate:
 
     @cached_property
     def model(self) -> Predictor:
-        return Predictor(Experiment(self.sweep.folder).model(self.run_id))
+        experiment = Experiment(self.sweep.folder)
+        run = experiment.client.get_run(self.run_id)
+        if run.info.lifecycle_stage == "deleted":  # `mlflow gc` would take the champion with it
+            raise InputError(f"{self} was deleted in MLflow. Restore it there, or choose another.")
+        return Predictor(experiment.model(self.run_id))
 
     @cached_property
     def test(self) -> Scores:

@@ -69,6 +69,8 @@ def predict(
         Path(output).expanduser() if output else None,
     )
     output_format(path)
+    if path and path.is_file() and path.samefile(Path(data).expanduser()):
+        raise InputError(f"{path} is the input. Give -o another file, so that it stays as it is.")
     loaded, console = load(model, store=store), Console(stderr=True)
     with Progress(
         *Progress.get_default_columns(),

@@ -1,5 +1,6 @@
 """Make a sweep's winner the champion, and undo that."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,9 +63,9 @@ def promote(
     model = folder.record().model_name if as_ is None else check_name(as_, "model")
     from sweep.api.candidate import Candidate
 
-    candidate = Candidate.choose(folder, trial)
-    registry = Registry(folder.store)
-    with _turn(folder.store):
+    registry = Registry(folder.store, create=True)
+    with _turn(folder.store), registry.reaching():
+        candidate = Candidate.choose(folder, trial)
         champion = registry.champion(model)
         comparison, notes = None, []
         if champion and champion.run_id != candidate.run_id:
@@ -93,9 +94,9 @@ def rollback(model: "str | Promotion", *, store: str | Path | None = None) -> Pr
         return Promotion.of(registry.roll_back(name), champion)
 
 
-def _turn(store: Path) -> FileLock:
+def _turn(store: Path) -> AbstractContextManager[Any]:
     """One move at a time, so that each is judged against the champion that it replaces."""
-    return FileLock(store / ".promote.lock")
+    return FileLock(store / ".promote.lock") if store.is_dir() else nullcontext()
 
 
 def _challenge(
@@ -148,6 +149,7 @@ def _checked_version(registry: Registry, model: str, candidate: "Candidate") -> 
                 registry.upload(model, candidate.model, candidate.run_id)
                 candidate.check(registry.load(version))
             return version
+    candidate.check(candidate.model)
     source = registry.upload(model, candidate.model, candidate.run_id)
     version = registry.add(model, source, candidate.run_id, candidate.tags, candidate.description)
     try:

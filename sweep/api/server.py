@@ -21,7 +21,7 @@ from sweep.tracking.folder import store_path
 from sweep.tracking.registry import Registry
 
 if TYPE_CHECKING:
-    from fastapi import FastAPI
+    from starlette.types import ASGIApp
 
     from sweep.api.promotion import Promotion
     from sweep.serving.follower import Follower
@@ -110,7 +110,7 @@ def serve(
     return server
 
 
-def worker_app() -> "FastAPI":
+def worker_app() -> "ASGIApp":
     """What Uvicorn runs in each of several worker processes."""
     name, store, host = json.loads(os.environ[_SETTINGS])
     return _app(_follower(name, Path(store)), token_for(host))
@@ -139,7 +139,7 @@ def _follower(name: str | Path, store: Path) -> "Follower":
     return Follower(lambda: registry.find(str(name)), registry.load)
 
 
-def _app(follower: "Follower", token: str | None) -> "FastAPI":
+def _app(follower: "Follower", token: str | None) -> "ASGIApp":
     from sweep.serving.app import create_app
     from sweep.serving.follower import log
 

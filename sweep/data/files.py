@@ -38,6 +38,7 @@ class Chunks:
         self.fraction = 0.0
         self.notes: list[str] = []
         self.separator: str | None = None  # of a text file
+        self.types: dict[str, pa.DataType] = {}  # of a Parquet file
         self._source = Source(path)
         self._options = options
         self._whole, self._as_written = False, True
@@ -164,6 +165,7 @@ class Chunks:
             if self._whole:
                 limits.check_size(n_rows, 4 * n_rows * n_columns)
             columns = layout.unique_names(file.schema_arrow.names, self._options, self.notes)
+            self.types = dict(zip(columns, file.schema_arrow.types, strict=True))
             # Integers with gaps stay integers, so that they come back as they were written.
             nullable = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
             for batch in file.iter_batches(_CHUNK_ROWS):

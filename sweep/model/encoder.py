@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,14 @@ CLIP = 1e6  # keeps a wild value from overflowing float32 inside a network
 class Encoded:
     numbers: np.ndarray  # float32 (rows, n_numbers), centred and scaled; NaN is a gap
     codes: np.ndarray  # int32 (rows, n_categories); 0 is unseen or too rare
+    warnings: list[str]
+
+
+class Checked(NamedTuple):
+    """Rows that are read but not yet scaled, so that a server can scale many requests at once."""
+
+    values: np.ndarray  # float64 (rows, number and date columns)
+    codes: np.ndarray
     warnings: list[str]
 
 
@@ -78,10 +86,15 @@ class Encoder:
         for j, category in enumerate(self._categories):
             found = batch.distinct(frame.iloc[:, places[category.name]])
             codes[:, j] = np.array(_codes(category, found.cells, warnings), np.int32)[found.index]
-        return self._finish(values, codes, warnings, first_row)
+        self._check(values, warnings, first_row)
+        return Encoded(self.numbers(values), codes, warnings)
 
     def encode_rows(self, rows: Sequence[Mapping[str, Any]]) -> Encoded:
         """Encodes rows of JSON without pandas, to the same arrays as `encode_frame`."""
+        values, codes, warnings = self.check_rows(rows)
+        return Encoded(self.numbers(values), codes, warnings)
+
+    def check_rows(self, rows: Sequence[Mapping[str, Any]]) -> Checked:
         rows = [self._complete(row, number) for number, row in enumerate(rows, 1)]
         warnings: list[str] = []
         parsed = []
@@ -96,7 +109,14 @@ class Encoder:
         coded = [_codes(c, [row[c.name] for row in rows], warnings) for c in self._categories]
         values = np.array(parsed, np.float64).reshape(len(parsed), len(rows)).T
         codes = np.array(coded, np.int32).reshape(len(coded), len(rows)).T
-        return self._finish(values, np.ascontiguousarray(codes), warnings, 1)
+        self._check(values, warnings, 1)
+        return Checked(values, np.ascontiguousarray(codes), warnings)
+
+    def numbers(self, values: np.ndarray) -> np.ndarray:
+        """What a network takes, from checked values."""
+        if all(column.kind == "number" for column in self._measured):
+            return _scaled(values, self.centers, self.spreads).astype(np.float32, order="C")
+        return self.standardise(list(values.T), np.empty((len(values), self.n_numbers), np.float32))
 
     def encode_target(self, frame: Any) -> np.ndarray:
         """The standardised target, NaN where missing; or class indexes, -1 where unknown."""
@@ -198,9 +218,7 @@ class Encoder:
         found = list(row.values())
         return {n: found[at] for n, at in self._places(list(row), f"Row {number:,}").items()}
 
-    def _finish(
-        self, values: np.ndarray, codes: np.ndarray, warnings: list[str], first_row: int
-    ) -> Encoded:
+    def _check(self, values: np.ndarray, warnings: list[str], first_row: int) -> None:
         for j, column in enumerate(self._measured):
             if column.codes:
                 without_gaps(column, values[:, j])
@@ -209,13 +227,6 @@ class Encoder:
             for j in np.flatnonzero(far.any(axis=0)).tolist():
                 warnings.append(_far(self._measured[j], values[:, j], far[:, j], first_row))
             values[np.isinf(values)] = np.nan
-        if all(column.kind == "number" for column in self._measured):
-            numbers = _scaled(values, self.centers, self.spreads).astype(np.float32, order="C")
-        else:
-            numbers = self.standardise(
-                list(values.T), np.empty((len(values), self.n_numbers), np.float32)
-            )
-        return Encoded(numbers, codes, warnings)
 
 
 def _read(

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.data.files import Chunks
+from sweep.model.columns import HINTS
 from sweep.model.errors import InputError, SweepError
 from sweep.model.names import quoted
 from sweep.model.predictor import Predictor
@@ -51,7 +53,7 @@ def predict_file(
     model: Predictor, chunks: Chunks, output: Path | None, advance: Callable[[float, int], None]
 ) -> Predicted:
     """Writes each row with its answers to `output`, or to standard output: all of them or none."""
-    suffix, result = output_format(output), Predicted(output=(output and str(output)) or None)
+    suffix, result = output_format(output), Predicted(output=str(output) if output else None)
     warnings: dict[str, str] = {}
 
     def answered() -> Iterator[pd.DataFrame]:
@@ -63,6 +65,8 @@ def predict_file(
                 warnings[""] = f"The table has such columns already, so ours is {quoted(names[0])}."
             for warning in encoded.warnings:  # each column's first, since every chunk may repeat it
                 warnings.setdefault(warning.partition('", row')[0].partition('": ')[0], warning)
+            if suffix in _SEPARATORS and _has_decimal_commas(frame):
+                answers = answers.apply(_with_commas)
             yield pd.concat([frame, answers.set_axis(names, axis=1)], axis=1)
             result.rows += len(frame)
             advance(chunks.fraction, result.rows)
@@ -71,9 +75,8 @@ def predict_file(
     frames = chain([next(frames)], frames)  # the first chunk tells the input's separator
     with _whole_or_nothing(output) as file:
         if suffix == ".parquet":
-            _write_parquet(frames, file)
+            _write_parquet(frames, file, chunks.types)
         elif suffix in _SEPARATORS:
-            # Decimal commas come with semicolons, and a spreadsheet expects both or neither.
             own = chunks.separator if chunks.separator in (";", "|") else None
             separator = _SEPARATORS[suffix]
             _write_text(frames, file, own if own and separator == "," else separator)
@@ -81,6 +84,16 @@ def predict_file(
             _write_json(frames, file)
     result.warnings = [*chunks.notes, *list(warnings.values())[:_MOST_WARNINGS]]
     return result
+
+
+def _has_decimal_commas(frame: pd.DataFrame) -> bool:
+    marks = {sure for sure, _ in json.loads(frame.attrs[HINTS]).values()}
+    return "," in marks and "." not in marks
+
+
+def _with_commas(answers: pd.Series) -> pd.Series:
+    """A spreadsheet that expects 0,25 would take 0.25 for text, or for 25."""
+    return answers.astype("str").str.replace(".", ",") if answers.dtype.kind == "f" else answers
 
 
 def _free_names(names: list[str], taken: set[str]) -> list[str]:
@@ -94,8 +107,6 @@ def _free_names(names: list[str], taken: set[str]) -> list[str]:
 @contextmanager
 def _whole_or_nothing(output: Path | None) -> Iterator[Any]:
     """A draft that becomes the output only if all goes well."""
-    import shutil
-
     try:
         if output is None or (output.exists() and not output.is_file()):  # a pipe or a device
             with tempfile.TemporaryFile() as spool, ExitStack() as stack:
@@ -165,15 +176,23 @@ def _write_json(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
         file.write("".join(lines).encode())
 
 
-def _write_parquet(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
+def _write_parquet(
+    frames: Iterator[pd.DataFrame], file: IO[bytes], types: dict[str, pa.DataType]
+) -> None:
+    """`types` has those of the columns that came from Parquet."""
     import pyarrow.parquet
 
     with ExitStack() as stack:
         writer = None
         for frame in frames:
-            # A column of JSON or of a workbook may mix types, and change them between chunks.
-            mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
-            table = pa.Table.from_pandas(frame.astype(dict.fromkeys(mixed, "str")), None, False)
+            columns = [
+                # A column of JSON or of a workbook may mix types, and change them between chunks.
+                pa.array(cells, types[name])
+                if name in types
+                else pa.array(cells.astype("str") if cells.dtype == object else cells)
+                for name, cells in frame.items()
+            ]
+            table = pa.table(columns, names=list(frame.columns))
             writer = writer or stack.enter_context(
                 pyarrow.parquet.ParquetWriter(file, table.schema)
             )

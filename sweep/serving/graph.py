@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from sweep.model.columns import CategoryColumn
@@ -42,17 +43,18 @@ def write_graph(model: Predictor, folder: Path) -> None:
     given = {name: a for name, a in (("numbers", numbers), ("codes", codes)) if a.shape[1]}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists what torchvision would add
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
+        program = torch.onnx.export(
             _Graph(model, list(given)).eval(),
             tuple(map(torch.from_numpy, given.values())),
-            folder / GRAPH,
             input_names=list(given),
             output_names=["outputs", "prediction"],
             dynamic_shapes=(({0: torch.export.Dim("rows")},) * len(given),),
             dynamo=True,
-            external_data=False,
             verbose=False,
         )
+    assert program
+    ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
+    program.save(folder / GRAPH)
     exported = OnnxPredictor(folder)
     for rows in (slice(None), slice(1)):
         ours, theirs = (m.outputs(numbers[rows], codes[rows]) for m in (model, exported))

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from sweep.model.answers import rows_of
-from sweep.model.encoder import Encoded
+from sweep.model.encoder import Checked
 from sweep.model.errors import InputError
 from sweep.model.names import listed, quoted
 from sweep.model.predictor import Predictor
@@ -45,10 +45,10 @@ def invocation_rows(body: bytes, media_type: str) -> Rows:
     return read(body)
 
 
-def encode(model: Predictor, rows: Rows) -> Encoded:
+def check(model: Predictor, rows: Rows) -> Checked:
     _check_rows(len(rows), min(MOST_ROWS, MOST_VALUES // len(model.columns + model.classes)))
-    encoded = model.encoder.encode_rows(rows)
-    if encoded.warnings:  # a category column takes a list for a label that it has not seen
+    checked = model.encoder.check_rows(rows)
+    if checked.warnings:  # a category column takes a list for a label that it has not seen
         for number, row in enumerate(rows, 1):
             for name in model.encoder.code_sources:
                 if isinstance(row.get(name), list | dict):
@@ -56,7 +56,7 @@ def encode(model: Predictor, rows: Rows) -> Encoded:
                         f"Column {quoted(name)}, row {number:,}: a list or an object is not a "
                         "label. Give text, a number or null."
                     )
-    return encoded
+    return checked
 
 
 def predict_body(model: Predictor, outputs: np.ndarray, warnings: list[str]) -> bytes:

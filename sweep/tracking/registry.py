@@ -54,15 +54,16 @@ def champions(store: Path) -> list[Version]:
 
 
 class Registry:
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: Path, create: bool = False) -> None:
         self.store = store
-        self._check_store()
-        with self._reaching():
+        if not create:
+            self._check_store()
+        with self.reaching():
             self.client = stores.connect(store)
 
     def names(self) -> list[str]:
         names, token = list[str](), None
-        with self._reaching():
+        with self.reaching():
             while True:
                 page = self.client.search_registered_models(page_token=token)
                 names += [model.name for model in page]
@@ -93,7 +94,7 @@ class Registry:
         return version
 
     def versions(self, name: str) -> list[Version]:
-        with self._reaching():
+        with self.reaching():
             found = self.client.search_model_versions(f"name = {name!r}")
         return sorted(map(_plain, found), key=lambda own: own.version)
 
@@ -103,7 +104,7 @@ class Registry:
 
         from sweep.model.predictor import Predictor
 
-        with self._reaching():
+        with self.reaching():
             uri = self.client.get_model_version_download_uri(version.name, str(version.version))
         with tempfile.TemporaryDirectory() as scratch:
             try:
@@ -112,8 +113,8 @@ class Registry:
             except Exception as error:  # each kind of artifact store has errors of its own
                 raise SweepError(
                     f"{version.name}/{version.version} cannot be fetched, or is not a model that "
-                    f"sweep made: {error}"
-                ) from error
+                    f"sweep made: {stores.without_secrets(str(error))}"
+                ) from None
             stored = StoredModel.load(folder, f"{version.name}/{version.version}")
         return Predictor(stored, version.name, version.version, version.tags)
 
@@ -122,20 +123,20 @@ class Registry:
         from sweep.tracking.pyfunc import save_pyfunc
 
         place = f"registered/{name}"
-        with self._reaching(), tempfile.TemporaryDirectory() as scratch:
+        with self.reaching(), tempfile.TemporaryDirectory() as scratch:
             save_pyfunc(model, run_id, Path(scratch, "model"))
             self.client.log_artifacts(run_id, str(Path(scratch, "model")), place)
             return f"{self.client.get_run(run_id).info.artifact_uri}/{place}"
 
     def add(self, name: str, source: str, run_id: str, tags: dict[str, str], note: str) -> Version:
         """Registers an uploaded model as a new version. No alias moves."""
-        with self._reaching():
+        with self.reaching():
             if self._model(name) is None:
                 self.client.create_registered_model(name)
             return _plain(self.client.create_model_version(name, source, run_id, tags, None, note))
 
     def remove(self, version: Version) -> None:
-        with self._reaching():
+        with self.reaching():
             self.client.delete_model_version(version.name, str(version.version))
 
     def crown(self, version: Version) -> None:
@@ -146,6 +147,7 @@ class Registry:
         *earlier, current = self._history(name)
         while earlier:
             if earlier[-1] != current and (version := self._version(name, earlier[-1])):
+                self.load(version)  # the alias never moves to a model that cannot serve
                 self._move(name, earlier)
                 return version
             earlier.pop()
@@ -164,7 +166,7 @@ class Registry:
 
     def _move(self, name: str, history: list[int]) -> None:
         # The alias goes first, so that the history never names a version that did not hold it.
-        with self._reaching():
+        with self.reaching():
             self.client.set_registered_model_alias(name, CHAMPION, str(history[-1]))
             self.client.set_registered_model_tag(
                 name, _HISTORY, json.dumps(history[-_MOST_HISTORY:])
@@ -180,7 +182,7 @@ class Registry:
     def _if_there(self, get: Any, *key: str) -> Any:
         from mlflow.exceptions import MlflowException
 
-        with self._reaching():
+        with self.reaching():
             try:
                 return get(*key)
             except MlflowException as error:
@@ -206,13 +208,15 @@ class Registry:
         return stores.server() or str(self.store)
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def reaching(self) -> Iterator[None]:
+        """Turns MLflow's errors into ours."""
         from mlflow.exceptions import MlflowException
 
         try:
             yield
         except (MlflowException, OSError) as error:
-            raise SweepError(f"The model registry at {self._place} failed: {error}") from error
+            cause = stores.without_secrets(str(error))
+            raise SweepError(f"MLflow at {self._place} failed: {cause}") from None
 
 
 def _exists(store: Path) -> bool:

@@ -1,0 +1,66 @@
+"""Makes the stored models that every later release must open: python tests/serving/make_models.py
+
+Each folder holds a model and `expected.csv`, rows with the answers that it gave when it was made.
+When the format changes, this writes a new `format-N` folder; the older ones stay as they are.
+"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import sweep
+from sweep.model.storage import FORMAT, StoredModel
+
+HOME = Path(__file__).parent / "models" / f"format-{FORMAT}"
+SMALL = {"epochs": 30, "layers": 1, "width": 8, "bins": 4, "one_hot_max": 8}
+FIRST = [
+    {"embedding": "piecewise", "activation": "gelu"},
+    {"embedding": "periodic", "activation": "silu", "target_scaling": "log"},
+]
+
+rng, n = np.random.default_rng(0), 300
+size, colour = rng.normal(50, 10, n).round(1), rng.choice(["Red", "Green", "Blue"], n)
+store, days = rng.integers(1, 16, n), rng.integers(0, 700, n)
+value = size + 10 * (colour == "Red") + days / 70 + store % 3 + rng.normal(0, 1, n)
+table = pd.DataFrame(
+    {
+        "size": np.where(rng.random(n) < 0.1, np.nan, size),
+        "rooms": rng.integers(1, 9, n),
+        "colour": np.where(rng.random(n) < 0.1, None, colour),
+        "store": store,
+        "day": (pd.Timestamp("2023-01-01") + pd.to_timedelta(days, "D")).strftime("%Y-%m-%d"),
+    }
+)
+targets = {
+    "regression": (100 * value).round(),
+    "binary": (value > 60).astype(int),
+    "multiclass": np.array(["Low", "Mid", "High"])[np.digitize(value, [54, 66])],
+}
+
+for task, target in targets.items():
+    with tempfile.TemporaryDirectory() as scratch:
+        result = sweep.run(
+            table.assign(target=target),
+            "target",
+            category="store",
+            space={"extends": "default", "first": FIRST} | SMALL,
+            trials=2,
+            folds=2,
+            prune=False,
+            jobs=1,
+            store=scratch,
+            quiet=True,
+        )
+        parts = [
+            sweep.load(sweep.promote(result, trial=i, as_=f"m{i}"), store=scratch).stored
+            for i in range(2)
+        ]
+    members = [replace(parts[0].members[0], share=0.75), replace(parts[1].members[0], share=0.25)]
+    StoredModel(parts[0].encoder, members).save(HOME / task)
+    rows = table.head(40)
+    rows.join(sweep.load(HOME / task).predict(rows)).to_csv(
+        HOME / task / "expected.csv", index=False
+    )
