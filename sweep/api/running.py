@@ -1,15 +1,16 @@
 """What surrounds a sweep's loop, for `run` and `resume` alike: workers, Ctrl-C, a full disk."""
 
-import errno
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sweep.model.errors import SweepError
 from sweep.search.pool import LocalPool, Pool
+from sweep.tracking.store import cannot_write
 
 if TYPE_CHECKING:
     from sweep.api.result import SweepResult
@@ -62,13 +63,11 @@ def stop_on_ctrl_c() -> Iterator[threading.Event]:
 
 
 @contextmanager
-def writing(place: object) -> Iterator[None]:
+def writing(place: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        fix = "The disk is full: free some room." if full else "Check the folder, or give --store."
-        raise SweepError(f"Cannot write to {place} ({error.strerror or error}). {fix}") from error
+        raise cannot_write(place, error.strerror or str(error)) from error
 
 
 def coordinate(

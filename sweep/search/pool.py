@@ -112,7 +112,7 @@ class LocalPool(Pool):
             stdout=subprocess.PIPE,
             pass_fds=theirs,
             env=os.environ | _ONE_THREAD,
-            start_new_session=True,  # Ctrl-C is for the coordinator to handle
+            process_group=0,  # Ctrl-C is for the coordinator to handle
         )
         for end in theirs:
             os.close(end)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from sweep.model.errors import InputError, SweepError
+from sweep.model.errors import InputError
 from sweep.tracking import store
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import Outcome, TrialRecord
@@ -81,7 +81,7 @@ class Logger:
                 break
         self.check()
         if self.waiting and self.error and not self.server:
-            raise SweepError(f"MLflow's store could not be written to: {_reason(self.error)}.")
+            raise store.cannot_write(self.folder.store, _reason(self.error))
         if self.waiting:
             self.say(
                 f"{self.server} does not have all the runs yet. They are safe on disk, and "

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
+from sweep.model.errors import SweepError
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
@@ -26,6 +28,14 @@ def without_secrets(text: str) -> str:
     for secret in filter(None, secrets):
         text = text.replace(secret, "***").replace(unquote(secret), "***")
     return text
+
+
+def cannot_write(store: Path, reason: str) -> SweepError:
+    """NumPy and SQLite report a full disk in ways that cannot be told from other faults."""
+    return SweepError(
+        f"Cannot write to {store} ({reason}). If the disk is full, free some space. "
+        "Else check that the folder may be written to."
+    )
 
 
 def database_uri(path: Path) -> str:

@@ -4,6 +4,7 @@ import resource
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -28,8 +29,9 @@ def ended(processes):
 def training(process, folder):
     """Its worker, once that has mapped the arrays."""
     for child in psutil.Process(process.pid).children(recursive=True):
-        if any(str(folder.arrays) in own.path for own in child.memory_maps()):
-            return child
+        with suppress(psutil.NoSuchProcess):
+            if any(str(folder.arrays) in own.path for own in child.memory_maps()):
+                return child
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -48,7 +48,7 @@ def running_server(postgres, tmp_path_factory, free_port, until, kill_tree):
         def answers(self):
             assert self.process.poll() is None, (self.home / "log").read_text()
             with suppress(httpx.TransportError):
-                return httpx.get(f"{self.url}/health").is_success
+                return httpx.get(f"{self.url}/health", verify=False).is_success
 
         def start(self):
             if self.process and self.process.poll() is None:
@@ -99,7 +99,9 @@ def test_sweep_promote_and_serve(
 
     def ask():
         with suppress(httpx.TransportError):
-            return httpx.post(f"http://127.0.0.1:{port}/predict", json=rows.to_dict("records"))
+            return httpx.post(
+                f"http://127.0.0.1:{port}/predict", json=rows.to_dict("records"), verify=False
+            )
 
     expected = sweep.load("team").predict(rows)["prediction"].tolist()
     assert until(ask).json()["predictions"] == pytest.approx(expected)
