@@ -66,7 +66,7 @@ def main() -> None:
         os._exit(1)
     print(listener.getsockname()[1], flush=True)  # requests wait in the backlog until it serves
     app = create_app(Path(settings["store"]), settings["backend"])
-    uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off")).run([listener])
+    uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="off")).run([listener])
 
 
 if __name__ == "__main__":

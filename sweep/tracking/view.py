@@ -11,6 +11,8 @@ from sweep.train.metrics import sign
 
 KEY = "board"
 REPORT = "report.html"  # among the summary run's artifacts
+# The tick boxes, the name and the date, with their widths in pixels.
+PINNED = {"1": 73, "attributes.`Run Name`": 115, "runDateAndNestInfo": 135}
 
 
 def runs_page(experiment_id: str) -> str:
@@ -54,15 +56,15 @@ def view_state(sweep: SweepRecord) -> dict[str, Any]:
     scores = [f"val_{metric}", f"train_{metric}", f"test_{metric}", f"val_{second}"]
     # In pixels. Together they fill a window 1,600 wide.
     widths = {"tags.`winner`": 72, "tags.`state`": 88}
-    widths |= {f"metrics.`{name}`": 110 for name in scores}
+    widths |= {f"metrics.`{name}`": min(110, max(95, 28 + 6 * len(name))) for name in scores}
     params = {"widths": 125, "layers": 66, "optimizer": 86, "lr": 80, "epochs": 74}
     widths |= {f"params.`{name}`": width for name, width in params.items()}
     return {
         "orderByKey": f"metrics.`{RANKED_BY}`",
         "orderByAsc": sign(metric) > 0,
         "selectedColumns": list(widths),
-        "columnOrder": list(widths),
-        "columnWidths": widths | {"attributes.`Run Name`": 115, "runDateAndNestInfo": 135},
+        "columnOrder": [*PINNED, *widths],  # a column takes its width only if it is listed here
+        "columnWidths": PINNED | widths,
         "runsHiddenMode": "FIRST_20_RUNS",
         "isAccordionReordered": True,
         "compareRunSections": [
