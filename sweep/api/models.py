@@ -62,7 +62,8 @@ def predict(
 
     from sweep.data.files import Chunks
     from sweep.data.options import ReadOptions
-    from sweep.serving.files import output_format, predict_file
+    from sweep.serving.files import predict_file
+    from sweep.serving.writers import output_format
 
     chunks, path = (
         Chunks(data, ReadOptions(**reading)),

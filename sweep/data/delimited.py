@@ -45,7 +45,10 @@ class Delimited:
             lines[0] = "\n"
         self.separator = declared[1] if declared else _separator(lines)
         # Arrow cannot skip the padding in `1, "a, b"`.
-        self.padded = self.separator == " " or any(f'{self.separator} "' in line for line in lines)
+        bare = re.sub(
+            rf'(?m)(^|[{re.escape(self.separator)}])"(?:[^"]|"")*"', r"\1", "".join(lines)
+        )
+        self.padded = self.separator == " " or f'{self.separator} "' in bare
         reader = self._reader(iter(lines))
         rows, ends = [], [0]
         for row in reader:

@@ -1,89 +1,92 @@
 """Predictions for a file, a chunk at a time, so that memory stays flat."""
 
-import gzip
 import json
-import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import torch
 
 from sweep.data.files import Chunks
 from sweep.model.columns import HINTS
-from sweep.model.errors import InputError, SweepError
 from sweep.model.names import quoted
 from sweep.model.predictor import Predictor
+from sweep.serving import writers
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
-_FORMATS = (*_SEPARATORS, ".parquet", ".jsonl", ".ndjson")
 _MOST_WARNINGS = 50
+_MOST_THREADS = 8  # each holds a chunk in memory
 
 
 @dataclass
 class Predicted:
+    output: str | None
     rows: int = 0
-    output: str | None = None
     warnings: list[str] = field(default_factory=list)
-
-
-def output_format(output: Path | None) -> str:
-    suffix = Path(output.name.lower().removesuffix(".gz")).suffix if output else ""
-    if suffix not in _FORMATS:
-        raise InputError(
-            f"Predictions cannot be written as {suffix}. Use .csv, .tsv, .parquet or .jsonl; "
-            "add .gz to compress."
-        )
-    if output and output.is_dir():
-        raise InputError(f"{quoted(output, 200)} is a folder. Give -o a file's name.")
-    if output and not output.parent.is_dir():
-        raise InputError(f"There is no folder {quoted(output.parent, 200)}. Create it first.")
-    return suffix
 
 
 def predict_file(
     model: Predictor, chunks: Chunks, output: Path | None, advance: Callable[[float, int], None]
 ) -> Predicted:
     """Writes each row with its answers to `output`, or to standard output: all of them or none."""
-    suffix, result = output_format(output), Predicted(output=str(output) if output else None)
+    suffix, result = writers.output_format(output), Predicted(str(output) if output else None)
     warnings: dict[str, str] = {}
 
-    def answered() -> Iterator[pd.DataFrame]:
-        for frame in chunks:
-            encoded = model.encoder.encode_frame(frame, result.rows + 1)
-            answers = model.frame(model.outputs(encoded.numbers, encoded.codes))
+    def tables(answered: Iterator["Answered"]) -> Iterator[pd.DataFrame]:
+        for frame, answers, found in answered:
             names = _free_names(model.output_columns, set(frame.columns))
             if names != model.output_columns:
                 warnings[""] = f"The table has such columns already, so ours is {quoted(names[0])}."
-            for warning in encoded.warnings:  # each column's first, since every chunk may repeat it
+            for warning in found:  # each column's first, since every chunk may repeat it
                 warnings.setdefault(warning.partition('", row')[0].partition('": ')[0], warning)
-            if suffix in _SEPARATORS and _has_decimal_commas(frame):
+            if suffix in writers.SEPARATORS and _has_decimal_commas(frame):
                 answers = answers.apply(_with_commas)
             yield pd.concat([frame, answers.set_axis(names, axis=1)], axis=1)
             result.rows += len(frame)
             advance(chunks.fraction, result.rows)
 
-    frames = answered()
-    frames = chain([next(frames)], frames)  # the first chunk tells the input's separator
-    with _whole_or_nothing(output) as file:
-        if suffix == ".parquet":
-            _write_parquet(frames, file, chunks.types)
-        elif suffix in _SEPARATORS:
-            own = chunks.separator if chunks.separator in (";", "|") else None
-            separator = _SEPARATORS[suffix]
-            _write_text(frames, file, own if own and separator == "," else separator)
-        else:
-            _write_json(frames, file)
+    with closing(_answered(model, chunks)) as answered:
+        frames = tables(answered)
+        frames = chain([next(frames)], frames)  # the first chunk tells how the input is written
+        with writers.whole_or_nothing(output) as file:
+            if suffix == ".parquet":
+                writers.write_parquet(frames, file, chunks.types)
+            elif separator := writers.SEPARATORS.get(suffix):
+                if separator == "," and chunks.separator in (";", "|"):
+                    separator = chunks.separator
+                writers.write_text(frames, file, separator)
+            else:
+                writers.write_json(frames, file)
     result.warnings = [*chunks.notes, *list(warnings.values())[:_MOST_WARNINGS]]
     return result
+
+
+Answered = tuple[pd.DataFrame, pd.DataFrame, list[str]]  # a chunk, its answers, its warnings
+
+
+def _answered(model: Predictor, chunks: Chunks) -> Generator[Answered, None, None]:
+    """A chunk to a core. Torch's own threads share no parsing, and stall on a busy machine."""
+
+    def answer(frame: pd.DataFrame, first_row: int) -> Answered:
+        encoded = model.encoder.encode_frame(frame, first_row)
+        return frame, model.frame(model.outputs(encoded.numbers, encoded.codes)), encoded.warnings
+
+    n_cores, first_row, running = torch.get_num_threads(), 1, deque[Future[Answered]]()
+    n_threads = min(n_cores, _MOST_THREADS)
+    try:
+        with ThreadPoolExecutor(n_threads, "predict", torch.set_num_threads, (1,)) as pool:
+            for frame in chunks:
+                running.append(pool.submit(answer, frame, first_row))
+                first_row += len(frame)
+                if len(running) > n_threads:
+                    yield running.popleft().result()
+            yield from (future.result() for future in running)
+    finally:
+        torch.set_num_threads(n_cores)
 
 
 def _has_decimal_commas(frame: pd.DataFrame) -> bool:
@@ -102,98 +105,3 @@ def _free_names(names: list[str], taken: set[str]) -> list[str]:
         n += 1
         free = [f"{name}_{n}" for name in names]
     return free
-
-
-@contextmanager
-def _whole_or_nothing(output: Path | None) -> Iterator[Any]:
-    """A draft that becomes the output only if all goes well."""
-    try:
-        if output is None or (output.exists() and not output.is_file()):  # a pipe or a device
-            with tempfile.TemporaryFile() as spool, ExitStack() as stack:
-                yield spool
-                spool.seek(0)
-                stream = stack.enter_context(output.open("wb")) if output else sys.stdout.buffer
-                shutil.copyfileobj(spool, stream)
-            return
-        path = output.resolve()
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
-            with (draft := Path(scratch, path.name)).open("wb") as file:
-                if output.suffix.lower() == ".gz":
-                    with gzip.open(file, "wb", compresslevel=1) as packed:
-                        yield packed
-                else:
-                    yield file
-                file.flush()
-                os.fsync(file.fileno())
-            if path.exists():
-                shutil.copymode(path, draft)
-            draft.replace(path)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise SweepError(
-            f"{output or 'The output'} cannot be written: {error.strerror}."
-        ) from error
-
-
-def _write_text(frames: Iterator[pd.DataFrame], file: IO[bytes], separator: str) -> None:
-    for i, frame in enumerate(frames):
-        if i == 0:
-            file.write(_lines([pa.array([name]) for name in frame.columns], separator))
-        file.write(_lines([_texts(column) for _, column in frame.items()], separator))
-
-
-def _texts(column: pd.Series) -> pa.Array:
-    if column.dtype.kind not in "iuf":
-        column = column.astype("str")
-    return pa.chunked_array(pa.array(column)).combine_chunks()
-
-
-def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
-    """Quotes only the cells that need it. Arrow's writer quotes all text, and pandas' is slow."""
-
-    def text(value: str) -> pa.Scalar:
-        return pa.scalar(value, pa.large_string())
-
-    cells, special = [], f'{separator}"\r\n'
-    for column in columns:
-        column = column.cast(pa.large_string()).fill_null("")
-        raw = column.buffers()[2].to_pybytes()
-        if any(character in raw for character in special.encode()):
-            doubled = pc.replace_substring(column, '"', '""')
-            wrapped = pc.binary_join_element_wise(text('"'), doubled, text('"'), text(""))
-            column = pc.if_else(pc.match_substring_regex(column, f"[{special}]"), wrapped, column)
-        cells.append(column)
-    cells[-1] = pc.binary_join_element_wise(cells[-1], text("\n"), text(""))
-    lines = pc.binary_join_element_wise(*cells, text(separator))
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-
-
-def _write_json(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
-    for frame in frames:
-        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        lines = (json.dumps(row, default=str, ensure_ascii=False) + "\n" for row in rows)
-        file.write("".join(lines).encode())
-
-
-def _write_parquet(
-    frames: Iterator[pd.DataFrame], file: IO[bytes], types: dict[str, pa.DataType]
-) -> None:
-    """`types` has those of the columns that came from Parquet."""
-    import pyarrow.parquet
-
-    with ExitStack() as stack:
-        writer = None
-        for frame in frames:
-            columns = [
-                # A column of JSON or of a workbook may mix types, and change them between chunks.
-                pa.array(cells, types[name])
-                if name in types
-                else pa.array(cells.astype("str") if cells.dtype == object else cells)
-                for name, cells in frame.items()
-            ]
-            table = pa.table(columns, names=list(frame.columns))
-            writer = writer or stack.enter_context(
-                pyarrow.parquet.ParquetWriter(file, table.schema)
-            )
-            writer.write_table(table.cast(writer.schema))

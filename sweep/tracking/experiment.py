@@ -151,8 +151,10 @@ class Experiment:
 
     def model(self, run_id: str) -> StoredModel:
         """The model of a complete trial's run, or of the ensemble's."""
+        files = store.files(self.client, self.client.get_run(run_id).info.artifact_uri)
         with tempfile.TemporaryDirectory() as scratch:
-            return StoredModel.load(Path(self.client.download_artifacts(run_id, MODEL, scratch)))
+            folder = Path(files.download_artifacts(MODEL, scratch))
+            return StoredModel.load(folder, f"of run {run_id}")
 
     def _log_ensemble(self, ensemble: EnsembleRecord) -> EnsembleRecord:
         members = [

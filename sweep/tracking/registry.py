@@ -100,16 +100,13 @@ class Registry:
 
     def load(self, version: Version) -> "Predictor":
         """Reads the version's weights and JSON. The code beside them is left alone."""
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
         from sweep.model.predictor import Predictor
 
         with self.reaching():
             uri = self.client.get_model_version_download_uri(version.name, str(version.version))
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                files = get_artifact_repository(uri, self.client.tracking_uri)
-                folder = Path(files.download_artifacts(_DATA, scratch))
+                folder = Path(stores.files(self.client, uri).download_artifacts(_DATA, scratch))
             except Exception as error:  # each kind of artifact store has errors of its own
                 raise SweepError(
                     f"{version.name}/{version.version} cannot be fetched, or is not a model that "
@@ -122,11 +119,11 @@ class Registry:
         """Puts an MLflow model among a run's artifacts, and returns its address."""
         from sweep.tracking.pyfunc import save_pyfunc
 
-        place = f"registered/{name}"
         with self.reaching(), tempfile.TemporaryDirectory() as scratch:
             save_pyfunc(model, run_id, Path(scratch, "model"))
-            self.client.log_artifacts(run_id, str(Path(scratch, "model")), place)
-            return f"{self.client.get_run(run_id).info.artifact_uri}/{place}"
+            uri = f"{self.client.get_run(run_id).info.artifact_uri}/registered/{name}"
+            stores.files(self.client, uri).log_artifacts(str(Path(scratch, "model")))
+            return uri
 
     def add(self, name: str, source: str, run_id: str, tags: dict[str, str], note: str) -> Version:
         """Registers an uploaded model as a new version. No alias moves."""

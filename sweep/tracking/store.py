@@ -10,6 +10,7 @@ from sweep.model.errors import SweepError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
 
 def server() -> str | None:
@@ -51,6 +52,13 @@ def connect(store: Path) -> "MlflowClient":
 
     uri = os.environ.get("MLFLOW_TRACKING_URI") or database_uri(local_database(store))
     return MlflowClient(uri, uri)
+
+
+def files(client: "MlflowClient", uri: str) -> "ArtifactRepository":
+    """By address: the client remembers a run's folder by its id, even once the store has moved."""
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    return get_artifact_repository(uri, client.tracking_uri)
 
 
 def local_database(store: Path) -> Path:
