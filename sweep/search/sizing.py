@@ -23,7 +23,7 @@ def usual_sizes(data: Dataset) -> dict[str, int]:
         "width": 64,
         "epochs": min(max(round(1500 / root), 4), 200),
         "batch_size": min(max(2 ** round(math.log2(2 * root)), 32), 512),
-        "bins": max(4, round(min(max(root / 3, 20), 48, 600 / curved))),
+        "bins": max(4, round(min(max(root / 2, 28), 96, 700 / curved))),
     }
 
 
