@@ -144,7 +144,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         store = scratch / "mlruns"
-        model = [options.model] if options.model else ["houses-price", "--store", store]
+        model: list[Any] = [options.model] if options.model else ["houses-price", "--store", store]
         if not options.model:
             sweep.promote(sweep.run(HOUSES, "price", store=store, quiet=True))
         loaded = sweep.load(model[0], store=store)

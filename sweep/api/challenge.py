@@ -39,6 +39,10 @@ class Comparison:
         )
 
 
+def same_target(old: Predictor, new: Predictor) -> bool:
+    return fold(old.target.name) == fold(new.target.name) and bool(old.classes) == bool(new.classes)
+
+
 def interface_changes(old: Predictor, new: Predictor) -> list[str]:
     """What would break the champion's callers. Needing fewer columns would not."""
     changes = []
@@ -80,7 +84,7 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
     """Scores both on the rows of `test` that have a target and that neither trained on."""
     folders = SweepFolder.all(candidate.sweep.folder.store)
     home = next((f for f in folders if f.record().id == champion.tags.get("sweep.id")), None)
-    sides = [(old, home and Dataset.load(home.arrays)), (candidate.model, candidate.data)]
+    sides = [(old, Dataset.load(home.arrays) if home else None), (candidate.model, candidate.data)]
     try:
         frame = read_frame(test, ReadOptions(target=candidate.model.target.name))
         encoded = [

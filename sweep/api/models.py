@@ -8,7 +8,7 @@ from sweep.model.errors import InputError
 from sweep.model.storage import MANIFEST
 from sweep.serving.export import Export, check_export, export_model
 from sweep.tracking.folder import store_path
-from sweep.tracking.registry import Registry
+from sweep.tracking.registry import Registry, is_registered
 
 if TYPE_CHECKING:
     from sweep.api.promotion import Promotion
@@ -18,13 +18,14 @@ if TYPE_CHECKING:
     Model = str | os.PathLike[str] | Promotion | Predictor
 
 
-def exported(model: str | os.PathLike[str]) -> Path | None:
+def exported(model: str | os.PathLike[str], store: Path) -> Path | None:
     """The folder that `model` names, or None if it names a model in the registry."""
     path = Path(model).expanduser()
-    spelt_as_path = not isinstance(model, str) or model.startswith((".", "/", "~"))
-    if not spelt_as_path and not (path / MANIFEST).exists():
-        return None
-    if not (path / MANIFEST).exists():
+    is_export = (path / MANIFEST).exists()
+    if isinstance(model, str) and not model.startswith((".", "/", "~")):
+        # An export that bears its model's name must not hide the later champions.
+        return path if is_export and not is_registered(store, model) else None
+    if not is_export:
         raise InputError(f"{path} holds no {MANIFEST}. Give a folder that `sweep export` wrote.")
     return path
 
@@ -38,7 +39,7 @@ def load(model: "Model", *, store: str | Path | None = None) -> "Predictor":
         return model
     if isinstance(model, Promotion):
         model = f"{model.model}/{model.version}"
-    if folder := exported(model):
+    if folder := exported(model, store_path(store)):
         return Predictor.load(folder)
     registry = Registry(store_path(store))
     return registry.load(registry.find(str(model)))

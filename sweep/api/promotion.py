@@ -67,7 +67,7 @@ def promote(
     with _turn(folder.store), registry.reaching():
         candidate = Candidate.choose(folder, trial)
         champion = registry.champion(model)
-        comparison, notes = None, []
+        comparison, notes = None, list[str]()
         if champion and champion.run_id != candidate.run_id:
             comparison, notes = _challenge(registry, candidate, champion, test, force)
         elif test is not None:
@@ -113,10 +113,7 @@ def _challenge(
         objections = challenge.interface_changes(old, candidate.model)
         if test is None:
             comparison = challenge.on_test_split(candidate, champion)
-        elif (old.target.task, old.target.name) == (
-            candidate.sweep.task,
-            candidate.sweep.record.target,
-        ):
+        elif challenge.same_target(old, candidate.model):
             comparison = challenge.on_file(candidate, champion, old, test)
     if comparison and comparison.worse:
         objections.append(f"It is worse: {comparison}.")

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -89,7 +90,7 @@ def serve(
     check_whole("workers", workers, 1, 256)
     token, root = token_for(host), store_path(store)
     name = model if isinstance(model, str | Path) else model.model
-    name = folder.resolve() if (folder := models.exported(name)) else name
+    name = folder.resolve() if (folder := models.exported(name, root)) else name
     listener = _bind(host, port)
     try:
         follower = _follower(name, root)
@@ -133,7 +134,7 @@ def _bind(host: str, port: int) -> socket.socket:
 def _follower(name: str | Path, store: Path) -> "Follower":
     from sweep.serving.follower import Follower
 
-    if models.exported(name):
+    if models.exported(name, store):
         return Follower(lambda: name, models.load)
     registry = Registry(store)
     return Follower(lambda: registry.find(str(name)), registry.load)
@@ -149,8 +150,6 @@ def _app(follower: "Follower", token: str | None) -> "ASGIApp":
         log.addHandler(handler)
         log.setLevel(logging.INFO)
         log.propagate = False
-    # Each torch call frees the GIL, and beside a large request would wait 5 ms to get it back.
-    sys.setswitchinterval(0.0005)
     return create_app(follower, token)
 
 
@@ -186,9 +185,23 @@ def _in_workers(settings: list[str], host: str, port: int, workers: int) -> Cont
         [*command, *options.split()],
         env=os.environ | {_SETTINGS: json.dumps(settings), SHARED_FOLDER: shared.name},
     )
+    try:
+        while process.poll() is None and not _is_listening(host, port):
+            time.sleep(0.1)
+    except KeyboardInterrupt:
+        process.terminate()
+        raise
 
     def run() -> None:
         with shared:
             process.wait()
 
     return run, process.terminate
+
+
+def _is_listening(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return False
+    return True

@@ -1,5 +1,6 @@
 """The HTTP API."""
 
+import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -21,12 +22,17 @@ def create_app(follower: Follower, token: str | None) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        n_threads, interval = torch.get_num_threads(), sys.getswitchinterval()
         torch.set_num_threads(1)  # more cores are for more workers
+        # Each torch call frees the GIL, and beside a large request would wait 5 ms to get it back.
+        sys.setswitchinterval(0.0005)
         stopped = threading.Event()
         threading.Thread(target=follower.follow, args=[stopped], daemon=True).start()
         with scoring.thread:
             yield
         stopped.set()
+        torch.set_num_threads(n_threads)
+        sys.setswitchinterval(interval)
 
     app = FastAPIOffline(  # /docs loads nothing from other hosts
         title="sweep",

@@ -53,6 +53,10 @@ def champions(store: Path) -> list[Version]:
     return [version for version in found if version]
 
 
+def is_registered(store: Path, name: str) -> bool:
+    return "/" not in name and _exists(store) and name in Registry(store).names()
+
+
 class Registry:
     def __init__(self, store: Path, create: bool = False) -> None:
         self.store = store

@@ -2,11 +2,12 @@
 
 import io
 import json
+import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import pandas as pd
@@ -42,6 +43,32 @@ def output_of(env, *words, cwd):
     )
     assert done.returncode == 0, done.stderr
     return pd.read_csv(io.StringIO(done.stdout))
+
+
+@contextmanager
+def mlflow_command(words, **options):
+    """Runs one of MLflow's servers on a free port, and gives a client for it."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = f"-m mlflow {words} --host 127.0.0.1 --port {port} --workers 1"
+    server = psutil.Popen([sys.executable, *command.split()], **options)
+    family = [server]
+    try:
+        with httpx.Client(
+            base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False
+        ) as http:
+            while server.poll() is None:
+                with suppress(httpx.ConnectError):
+                    http.get("/health")
+                    break
+                time.sleep(0.2)
+            family += server.children(recursive=True)
+            yield http
+    finally:
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        psutil.wait_procs(family, 30)
 
 
 def records(path):
@@ -85,27 +112,34 @@ def test_the_pyfunc_without_sweep(case, agree, elsewhere, tmp_path):
 def test_mlflow_models_serve_without_sweep(case, agree, elsewhere, tmp_path):
     name, store, rows, expected = case
     env = elsewhere("sweep") | {"MLFLOW_TRACKING_URI": database_uri(store / "mlflow.db")}
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    words = f"-m mlflow models serve -m models:/{name}@champion --env-manager local -p {port}"
-    server = psutil.Popen(
-        [sys.executable, *words.split(), "-h", "127.0.0.1"], env=env, cwd=tmp_path
-    )
-    http = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
-    try:
-        while server.poll() is None:
-            with suppress(httpx.ConnectError):
-                http.get("/ping")
-                break
-            time.sleep(0.2)
+    frame, words = pd.read_csv(rows), f"models serve -m models:/{name}@champion --env-manager local"
+    with mlflow_command(words, env=env, cwd=tmp_path) as http:
         for body in (
             {"json": {"dataframe_records": records(rows)}},
-            {"json": {"dataframe_split": json.loads(pd.read_csv(rows).to_json(orient="split"))}},
+            {"json": {"dataframe_split": json.loads(frame.to_json(orient="split"))}},
+            {"json": {"inputs": records(rows)}},
             {"content": rows.read_text(), "headers": {"Content-Type": "text/csv"}},
         ):
             agree(http.post("/invocations", **body).json()["predictions"], expected)
-    finally:
-        http.close()
-        for process in (family := [*server.children(recursive=True), server]):
-            process.terminate()
-        psutil.wait_procs(family, 30)
+
+
+def test_a_teams_server_holds_the_model_and_may_go_away(shop, agree, tmp_path, monkeypatch):
+    table, nowhere = shop.drop(columns=["binary", "multiclass"]), tmp_path / "no store"
+    env = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with ExitStack() as stack:
+        with mlflow_command("server", env=env, cwd=tmp_path) as team:
+            monkeypatch.setenv("MLFLOW_TRACKING_URI", str(team.base_url))
+            result = sweep.run(table, "regression", trials=1, jobs=1, store=tmp_path / "own")
+            name = sweep.promote(result).model
+            expected = sweep.load(name, store=nowhere).predict(table[:1])
+            server = stack.enter_context(sweep.serve(name, port=0, store=nowhere, wait=False))
+        http = stack.enter_context(httpx.Client(base_url=server.url, trust_env=False, timeout=120))
+        deadline = time.monotonic() + 120
+        while not (problem := http.get("/health").json()["problem"]):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        answer = http.post(
+            "/invocations", content=table[:1].to_csv(), headers={"Content-Type": "text/csv"}
+        )
+    agree(answer.json()["predictions"], expected)
+    assert f"127.0.0.1:{team.base_url.port}" in problem and not nowhere.exists()

@@ -106,7 +106,11 @@ def test_the_onnx_graph_can_be_fed_from_its_documentation_alone(cli, stored, tmp
         pd.to_datetime(rows["day"]),
     )
     t = (day - pd.Timestamp("1970-01-01")).dt.days
-    cycles = {"week": day.dt.weekday / 7, "month": (day.dt.day - 1) / 31, "year": t / 365.2425 % 1}
+    cycles = {
+        "week": day.dt.day_of_week / 7,
+        "month": (day.dt.day - 1) / 31,
+        "year": t / 365.2425 % 1,
+    }
     features = cycles | {"trend": t}
     for name, phase in cycles.items():
         features |= {f"{name}_{f.__name__}": f(2 * np.pi * phase) for f in (np.sin, np.cos)}

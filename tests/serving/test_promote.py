@@ -96,8 +96,9 @@ def test_rollback_walks_back_through_our_moves_and_those_made_in_mlflow(ranking,
 def test_other_splits_need_rows_that_neither_trained_on(shop, tmp_path):
     table = shop.drop(columns=["binary", "multiclass"])
     seen, fresh, options = table[:300], table[300:], QUICK | {"store": tmp_path}
-    weak = sweep.run(seen, "regression", set={"epochs": 1, "lr": 1e-4}, **options)
-    strong = sweep.run(seen, "regression", seed=1, **options)
+    seen.to_csv(path := tmp_path / "seen.csv", index=False)
+    weak = sweep.run(path, "regression", set={"epochs": 1, "lr": 1e-4}, **options)
+    strong = sweep.run(path, "regression", seed=1, **options)
     sweep.promote(weak)
     with pytest.raises(sweep.InputError, match=r"no fair comparison.*--test FILE"):
         sweep.promote(strong)
@@ -113,7 +114,7 @@ def test_other_splits_need_rows_that_neither_trained_on(shop, tmp_path):
     assert move.comparison.candidate == pytest.approx(np.sqrt((errors**2).mean()), rel=1e-4)
     with pytest.raises(sweep.InputError, match="worse"):
         sweep.promote(weak, test=fresh)
-    fewer = sweep.run(seen, "regression", drop="branch", **options)  # the split is `weak`'s
+    fewer = sweep.run(path, "regression", drop="branch", **options)  # the split is `weak`'s
     sweep.rollback(move, store=tmp_path)
     assert sweep.promote(fewer).comparison.rows == 60
     with pytest.raises(
@@ -214,6 +215,15 @@ def test_bad_options_register_nothing(ranking, registry, options):
     with pytest.raises(sweep.InputError, match=str(*options.values())):
         sweep.promote(ranking[0], **options)
     assert registry.names() == before
+
+
+def test_an_export_with_the_models_name_does_not_hide_the_champion(ranking, tmp_path, monkeypatch):
+    result, store = ranking[0], ranking[0].folder.store
+    monkeypatch.chdir(tmp_path)
+    for name in ("twin", "folder"):
+        sweep.export(sweep.promote(result, as_="twin"), name, store=store)
+    versions = [sweep.load(name, store=store).version for name in ("twin", "./twin", "folder")]
+    assert versions == [1, None, None]
 
 
 def test_listing_champions_creates_no_store(tmp_path):
