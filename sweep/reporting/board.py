@@ -8,6 +8,7 @@ from sweep.model.spec import Spec
 from sweep.tracking.records import Scores
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import headline_metrics, number
+from sweep.train.metrics import sign
 
 SHOWN = 10
 
@@ -62,7 +63,9 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
     if blend := sweep.outcome and sweep.outcome.ensemble:
         wins, own = winner == "ensemble", scores(val=blend.val, train=blend.train)
         row = Row("ensemble", "complete", wins, own, f"blend of {len(blend.members)}")
-        found.insert(0 if wins else 1, row)
+        limit = sign(sweep.metric) * blend.val[sweep.metric]
+        complete = (trial.val[sweep.metric] for trial in shown if trial.state == "complete")
+        found.insert(sum(sign(sweep.metric) * score <= limit for score in complete), row)
     return found
 
 

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib.style
 from markupsafe import Markup
@@ -19,6 +20,7 @@ BLUE, ORANGE, GREEN, GREY = "#2563c9", "#e07b1a", "#12805c", "#a9b2bf"
 WIDTH = 10  # inches: the page's column
 MOST_VECTOR_POINTS = 150  # more are drawn as one image, which keeps the page small
 UNITS = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
+Style = dict[str, Any]
 STYLE = {
     "text.parse_math": False,  # a column may be named `$a_b$`
     "svg.fonttype": "none",  # the browser draws the text, in any script

@@ -11,7 +11,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 from sweep.model.target import Target
 from sweep.reporting import canvas
-from sweep.reporting.canvas import BLUE, GREY, INK, MUTED, ORANGE, label, panels, plain_ticks
+from sweep.reporting.canvas import BLUE, GREY, INK, MUTED, ORANGE, Style, label, panels, plain_ticks
 from sweep.train.dataset import spread
 
 MOST_POINTS = 5000
@@ -22,8 +22,8 @@ SHADES = LinearSegmentedColormap.from_list("shades", ["white", BLUE])
 def diagnose(y: np.ndarray, predicted: np.ndarray, target: Target) -> dict[str, Figure]:
     """Figures by name, from standardised values or from class indexes and probabilities."""
     if target.task == "regression":
-        own = (np.float64(v) * target.scale + target.mean for v in (y, predicted[:, 0]))
-        return {"predictions": _residuals(*own, label(target.name, 24))}
+        actual, given = (np.float64(v) * target.scale + target.mean for v in (y, predicted[:, 0]))
+        return {"predictions": _residuals(actual, given, label(target.name, 24))}
     names = [label(name, 24) for name in target.classes]
     if len(names) <= 4:
         figure, (matrix, roc, calibration) = panels(3, 3, 3.3)
@@ -42,7 +42,7 @@ def _residuals(actual: Any, predicted: Any, name: str) -> Figure:
     figure, (fit, residuals, counts) = panels(3, 3, 3.2)
     rows, errors = spread(np.arange(len(actual)), MOST_POINTS), actual - predicted
     # Always an image: a vector drawing would carry each row's target, digit for digit.
-    dots = dict(color=BLUE, mew=0, rasterized=True, ms=4 if len(rows) < 1000 else 2.5)
+    dots: Style = dict(color=BLUE, mew=0, rasterized=True, ms=4 if len(rows) < 1000 else 2.5)
     dots["alpha"] = float(np.clip(10 / np.sqrt(len(rows)), 0.2, 0.9))
     fit.plot(actual[rows], predicted[rows], "o", **dots)
     ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
@@ -71,11 +71,11 @@ def _confusion(axes: Axes, y: np.ndarray, given: np.ndarray, names: list[str]) -
     axes.pcolormesh(shares, cmap=SHADES, vmin=0, vmax=1, edgecolors=canvas.FAINT, lw=0.4)
     for row, column in np.argwhere(counts if len(names) > 4 else counts >= 0):
         colour = "white" if shares[row, column] > 0.6 else INK
-        place_text = dict(ha="center", va="center", size=8 if len(names) > 4 else 10)
+        place_text: Style = dict(ha="center", va="center", size=8 if len(names) > 4 else 10)
         axes.text(column + 0.5, row + 0.5, f"{counts[row, column]:,}", c=colour, **place_text)
     shown = names if len(names) > 4 else [label(name, 12) for name in names]
     is_long = len(shown) * max(map(len, shown)) > (20 if len(names) <= 4 else 80)
-    slant = dict(rotation=40, ha="right", rotation_mode="anchor") if is_long else {}
+    slant: Style = dict(rotation=40, ha="right", rotation_mode="anchor") if is_long else {}
     axes.set_xticks(np.arange(len(shown)) + 0.5, shown, **slant)
     axes.set_yticks(np.arange(len(shown)) + 0.5, shown)
     axes.set(title="Confusion matrix", xlabel="predicted", ylabel="actual", ylim=(len(shown), 0))
@@ -100,8 +100,10 @@ def _roc(axes: Axes, y: np.ndarray, predicted: np.ndarray, names: list[str]) -> 
     hardest = sorted(areas, key=areas.__getitem__)[:MOST_CLASSES]
     colours, named = [BLUE, ORANGE, canvas.GREEN, "#8e4ec6"], []
     for i, k in enumerate(hardest):
-        style = dict(color=colours[i], lw=1.7, zorder=9 - i) if i < 4 else dict(color=GREY, lw=0.7)
-        named += axes.plot(*roc_curve(y == k, predicted[:, k])[:2], **style)
+        colour, width = (colours[i], 1.7) if i < 4 else (GREY, 0.7)
+        named += axes.plot(
+            *roc_curve(y == k, predicted[:, k])[:2], c=colour, lw=width, zorder=30 - i
+        )
     if len(names) == 2:
         axes.set_title(f"ROC, AUC {areas[1]:.3f}")
         return

@@ -14,7 +14,6 @@ from sweep.tracking.records import TrialRecord
 from sweep.train.metrics import sign
 
 ENOUGH_TRIALS = 20  # with fewer, luck ranks the hyperparameters
-ENOUGH_EXPLAINED = 0.15  # of the variance of held-out trials' ranks
 EDGE = 0.12  # the share of a range, at each end, that counts as its edge
 SHUFFLES = 5
 
@@ -73,7 +72,8 @@ def importances(trials: list[TrialRecord], varied: list[Axis], metric: str) -> d
         predicted = forest.fit(x[seen], y[seen]).predict(np.vstack(shuffled))
         errors += np.square(predicted.reshape(len(errors), -1) - y[rows]).sum(1) / SHUFFLES
     harm = np.maximum(errors[1:] - errors[0], 0)
-    if errors[0] >= (1 - ENOUGH_EXPLAINED) * y.var() * len(y) or not harm.any():
+    luck = np.clip(10 / len(y), 0.03, 0.15)  # the share of the variance that it may explain
+    if errors[0] >= (1 - luck) * y.var() * len(y) or not harm.any():
         return {}
     return {varied[i].name: float(harm[i] / harm.sum()) for i in np.argsort(-harm, kind="stable")}
 

@@ -11,7 +11,17 @@ from matplotlib.figure import Figure
 from sweep.model.names import counted
 from sweep.model.spec import Spec
 from sweep.reporting import canvas
-from sweep.reporting.canvas import BLUE, GREEN, GREY, MUTED, ORANGE, label, panels, plain_ticks
+from sweep.reporting.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    MUTED,
+    ORANGE,
+    Style,
+    label,
+    panels,
+    plain_ticks,
+)
 from sweep.reporting.influence import Axis
 from sweep.search.keys import Range
 from sweep.tracking.records import TrialRecord
@@ -61,7 +71,7 @@ class _Scores:
 
     def draw(self, axes: Axes, x: np.ndarray) -> None:
         many = len(x) > canvas.MOST_VECTOR_POINTS
-        style = dict(ms=3 if many else 5, mew=0, alpha=0.6 if many else 0.85, rasterized=many)
+        style: Style = dict(ms=3 if many else 5, mew=0, alpha=0.6 if many else 0.85)
         y = np.where(self.is_off, self.floor, self.values)
         for name, chosen, marker, colour in (
             ("pruned", (self.states == "pruned") & ~self.is_off, "o", GREY),
@@ -69,7 +79,9 @@ class _Scores:
             ("off the scale", self.is_off, "v", GREY),
         ):
             if chosen.any():
-                axes.plot(x[chosen], y[chosen], marker, color=colour, label=name, **style)
+                axes.plot(
+                    x[chosen], y[chosen], marker, color=colour, label=name, rasterized=many, **style
+                )
         axes.plot(x[0], y[0], "*", color=GREEN, ms=13, mec="white", mew=0.6, label="best trial")
         axes.set_ylim(self.limits)  # better is always up
         plain_ticks(axes.yaxis)
@@ -130,7 +142,9 @@ def against(trials: list[TrialRecord], varied: list[Axis], metric: str) -> Figur
             x = np.array([np.nan if v is None else levels.index(v) for v in axis.values])
             scores.draw(axes, x + rng.uniform(-0.22, 0.22, len(x)))
             names = [label(v, 14) if isinstance(v, str) else f"{v:,.4g}" for v in levels]
-            slant = dict(rotation=30, ha="right") if len(names) * max(map(len, names)) > 27 else {}
+            slant: Style = (
+                dict(rotation=30, ha="right") if len(names) * max(map(len, names)) > 27 else {}
+            )
             axes.set_xticks(range(len(names)), names, **slant)
             axes.set_xlim(-0.5, len(names) - 0.5)
             axes.grid(False, axis="x")

@@ -83,7 +83,7 @@ def view_state(sweep: SweepRecord) -> dict[str, Any]:
 def _charts(score: str) -> list[dict[str, Any]]:
     curves = [
         {"type": "LINE", "metricKey": key, "selectedMetricKeys": [key], "xAxisKey": "step"}
-        | {"scaleType": "log", "xAxisScaleType": "linear", "yAxisKey": "metric"}
+        | {"scaleType": "log", "xAxisScaleType": "log", "yAxisKey": "metric"}
         | {"lineSmoothness": 0, "range": {}}
         for key in ("loss/val", "loss/train")
     ]
@@ -96,7 +96,7 @@ def _charts(score: str) -> list[dict[str, Any]]:
         "type": "PARALLEL",
         "selectedParams": ["layers", "total_units", "optimizer", "lr"],
         "selectedMetrics": [score],
-        "showAllRuns": True,
+        "showAllRuns": False,
     }
     return [*curves, scatter, parallel]
 
@@ -108,4 +108,5 @@ def browser_storage(sweep: SweepRecord, experiment_id: str) -> dict[str, str]:
         key: json.dumps(view_state(sweep)),
         "mlflow.workflowType_v1": '"machine_learning"',
         "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": "true",
+        "mlflow.assistant.panelOpen_v1": "false",  # it would cover the last columns
     }

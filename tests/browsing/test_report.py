@@ -118,7 +118,6 @@ def test_a_bad_destination_is_refused_and_nothing_is_lost(hostile, tmp_path, out
     assert (tmp_path / "table.csv").read_text() == "mine"
 
 
-@pytest.mark.slow
 def test_500_trials_of_a_killed_sweep_stay_small_and_leave_the_test_rows_alone(hostile, altered):
     rng, best = np.random.default_rng(0), hostile.ranked[0]
 

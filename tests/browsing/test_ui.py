@@ -54,7 +54,7 @@ def check_leaderboard(page, result):
     def cell(row, column):
         return page.locator(f'.ag-row[row-index="{row}"] [col-id="{column}"]')
 
-    expect(cell(0, "attributes.`Run Name`")).to_have_text(result.winner.name)
+    expect(cell(0, "attributes.`Run Name`").get_by_role("link")).to_have_text(result.winner.name)
     expect(cell(0, "tags.`winner`")).to_have_text("true")
     expect(cell(0, score)).to_have_text(str(result.winner.val[result.metric]))
     row = int(result.winner.name == "ensemble")
@@ -79,7 +79,7 @@ def test_the_printed_link_needs_no_click_and_ctrl_c_leaves_nothing(swept, start,
     check_leaderboard(page, result)
 
     page.get_by_role("link", name=result.winner.name, exact=True).click()
-    plot = page.get_by_alt_text("predictions").element_handle()
+    plot = page.locator("img[src$='predictions.png']").element_handle()
     page.wait_for_function("image => image.naturalWidth > 500", arg=plot)
     page.go_back()
     check_leaderboard(page, result)
@@ -109,6 +109,7 @@ def test_the_description_leads_to_the_leaderboard_and_the_report(hostile, page):
         )
         page.goto("about:blank")
         page.goto(f"{site}/{board}")
+        page.get_by_label("Close", exact=True).last.click()  # MLflow's assistant, on a first visit
         check_leaderboard(page, hostile)
         page.goto(f"{site}/{report}")
         expect(page.frame_locator("iframe").locator("#answer")).to_contain_text("Winner")
