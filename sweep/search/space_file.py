@@ -52,7 +52,9 @@ def _load(source: Source, folder: Path, within: tuple[Path, ...]) -> Space:
             raise InputError(f"{path} extends itself, through {within[-1].name}. Break the loop.")
         given, folder, within = _read(path), path.parent, (*within, path.resolve())
     named = [key for key in given if keys.word(key) == "extends"]
-    parent = str(given.pop(named[0])) if named else "default"
+    parent = given.pop(named[0]) if named else "default"
+    if not parent or not isinstance(parent, str):
+        raise InputError(f"{path or 'The space'}: extends must name a space, such as plain.")
     base = Space() if path == BUILT_IN["default"] else _load(parent, folder, within)
     try:
         return base.changed(given)
@@ -66,6 +68,7 @@ def _read(path: Path) -> dict[Any, Any]:
     from charset_normalizer import from_path
 
     text = str(from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    text = re.sub(r"(?m)^(\s*)//", r"\1#", text)  # JSON's usual comments
     given = _parse(text.expandtabs(2).replace("\xa0", " "), str(path))
     if not isinstance(given, dict):
         raise InputError(f"{path} must hold lines of `key: value`, such as `lr: 0.001`.")
