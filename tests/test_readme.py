@@ -75,7 +75,7 @@ def test_the_readmes_commands(tmp_path):
         for server in servers:
             server.send_signal(signal.SIGTERM)
             server.wait(60)
-    assert 250_000 < json.loads(answer)["predictions"][0] < 290_000  # its formula gives 267,000
+    assert 250_000 < json.loads(answer)["predictions"][0] < 290_000  # its formula gives 265,000
     priced = pd.read_csv(tmp_path / "priced.csv")
     assert priced["price"].corr(priced["prediction"]) > 0.98
 
