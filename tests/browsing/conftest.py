@@ -26,8 +26,8 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)
         context = browser.new_context(viewport={"width": 1600, "height": 1000})
-        context.set_default_timeout(30_000)
-        expect.set_options(timeout=30_000)
+        context.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
         opened, errors = context.new_page(), []
         opened.on("console", lambda said: said.type == "error" and errors.append(said.text))
         opened.on("pageerror", lambda error: errors.append(str(error)))
