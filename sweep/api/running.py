@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sweep import __version__
 from sweep.model.errors import SweepError
 from sweep.search.pool import LocalPool, Pool
 from sweep.tracking.store import cannot_write
@@ -26,7 +27,7 @@ def workers(
     if cluster is not None:
         from sweep.search.cluster import ClusterPool
 
-        pool = ClusterPool(cluster, jobs, device)
+        pool = ClusterPool(cluster, jobs, device, __version__)
     else:
         jobs = jobs or usable_cores()
         pool = LocalPool(min(jobs, trials or jobs), device)

@@ -11,7 +11,6 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from sweep import __version__
 from sweep.model.errors import InputError, SweepError
 from sweep.search import worker
 from sweep.search.pool import Pool, WorkerLost, in_background
@@ -34,7 +33,8 @@ class _Member:
 class ClusterPool(Pool):
     """One trial at a time on each worker process, since threads would share one interpreter."""
 
-    def __init__(self, address: str, jobs: int | None, device: str) -> None:
+    def __init__(self, address: str, jobs: int | None, device: str, version: str) -> None:
+        """`version` is that of sweep, which the whole cluster must have."""
         try:
             from distributed import Client
         except ImportError:
@@ -42,7 +42,7 @@ class ClusterPool(Pool):
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         self.address, self.jobs, self.device, self.id = address, jobs, device, uuid.uuid4().hex
         self.members: dict[str, _Member] = {}
-        self.looked = 0.0
+        self.looked, self.version = 0.0, version
         try:
             self.client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -54,7 +54,7 @@ class ClusterPool(Pool):
             found = self.client.run_on_scheduler(resolve_name, "sweep:__version__")
         except ImportError:
             found = None
-        if problem := _version_problem(f"The scheduler at {address}", found):
+        if problem := _version_problem(f"The scheduler at {address}", found, version):
             self.client.close()
             raise InputError(problem)
 
@@ -62,11 +62,11 @@ class ClusterPool(Pool):
         try:  # through the standard library, since nothing of sweep's may be there to call
             found = self.client.run(resolve_name, "sweep:__version__", workers=[address])[address]
             return (
-                _version_problem(f"The worker at {address}", found)
+                _version_problem(f"The worker at {address}", found, self.version)
                 or self.client.run(worker.check, self.device, workers=[address])[address]
             )
         except ImportError:
-            return _version_problem(f"The worker at {address}", None)
+            return _version_problem(f"The worker at {address}", None, self.version)
 
     def _look(self) -> None:
         self.looked = time.monotonic()
@@ -150,11 +150,11 @@ def _as_lost() -> Iterator[None]:
         raise WorkerLost from error
 
 
-def _version_problem(who: str, found: str | None) -> str | None:
-    if found == __version__:
+def _version_problem(who: str, found: str | None, wanted: str) -> str | None:
+    if found == wanted:
         return None
     has = f"has sweep {found}" if found else "cannot import sweep and torch"
     return (
-        f"{who} {has}, and this is sweep {__version__}. "
-        f'Run `pip install "tabsweep[dask]=={__version__}"` there and start it again.'
+        f"{who} {has}, and this is sweep {wanted}. "
+        f'Run `pip install "tabsweep[dask]=={wanted}"` there and start it again.'
     )

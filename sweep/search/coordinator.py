@@ -96,8 +96,8 @@ class Coordinator:
             self.pool.close()
             self._wait_for_disk(0)
             self.study.journal.close()
-            state = "finished" if self.has_model else "failed"
-            outcome = Outcome(state="interrupted" if self.stop.is_set() else state, seconds=0)
+            outcome = Outcome(state="finished" if self.has_model else "failed", seconds=0)
+            outcome = outcome.but(state="interrupted") if self.stop.is_set() else outcome
             while not baselines.done() and self.has_model and not self.stop.is_set():
                 wait([baselines], 0.05)
             fitted = baselines.result() if baselines.done() and not baselines.exception() else {}
