@@ -29,6 +29,7 @@ def table(tmp_path):
     return path
 
 
+@pytest.mark.slow
 def test_cells_come_back_as_written_and_standard_output_holds_only_the_table(cli, stored, table):
     table.write_text(table.read_text() + "010,50,2,mauve,1,2023-09-30,\n")
     done = cli("predict", stored["multiclass"], table)
@@ -99,6 +100,7 @@ def test_a_late_failure_names_its_row_and_leaves_the_old_output(model, table, tm
     assert sorted(tmp_path.iterdir()) == [table, output]
 
 
+@pytest.mark.slow
 def test_a_long_file_has_one_header_and_warns_once(model, table, tmp_path):
     table.write_text(f"{HEADER}\n" + "1,9000,2,Blue,1,2023-09-30,x\n" * 120_000)
     done = sweep.predict(model, table, tmp_path / "out.csv")
