@@ -11,7 +11,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from sweep.model.names import printable
 
@@ -82,7 +82,8 @@ def plain_ticks(axis: Axis, log: bool = False, whole: bool = False) -> None:
     axis.set_minor_locator(NullLocator())
     largest = max(abs(low), abs(high))
     size, unit = next((pair for pair in UNITS if 10 <= largest / pair[0] < 10**4), (1, ""))
-    axis.set_major_formatter(FuncFormatter(lambda v, _: f"{v / size:,.7g}{unit}" if v else "0"))
+    noise = 0 if log else 1e-9 * (high - low)
+    axis.set_major_formatter(lambda v, _: f"{v / size:,.7g}{unit}" if abs(v) > noise else "0")
 
 
 def svg(figure: Figure) -> Markup:

@@ -24,7 +24,8 @@ STATES = {"complete": TrialState.COMPLETE, "failed": TrialState.FAIL}
 
 
 def load_study(path: Path) -> optuna.Study:
-    return optuna.load_study(study_name=None, storage=JournalStorage(JournalFileBackend(str(path))))
+    storage = JournalStorage(JournalFileBackend(str(path)))
+    return optuna.load_study(study_name=optuna.get_all_study_names(storage)[0], storage=storage)
 
 
 class _Appending(JournalFileBackend):
