@@ -1,6 +1,7 @@
 """Predictions for a file, a chunk at a time, so that memory stays flat."""
 
 import json
+import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -41,8 +42,8 @@ def predict_file(
             names = _free_names(model.output_columns, set(frame.columns))
             if names != model.output_columns:
                 warnings[""] = f"The table has such columns already, so ours is {quoted(names[0])}."
-            for warning in found:  # each column's first, since every chunk may repeat it
-                warnings.setdefault(warning.partition('", row')[0].partition('": ')[0], warning)
+            for warning in found:
+                _keep(warning, warnings)
             if suffix in writers.SEPARATORS and _has_decimal_commas(frame):
                 answers = answers.apply(_with_commas)
             yield pd.concat([frame, answers.set_axis(names, axis=1)], axis=1)
@@ -87,6 +88,14 @@ def _answered(model: Predictor, chunks: Chunks) -> Generator[Answered, None, Non
             yield from (future.result() for future in running)
     finally:
         torch.set_num_threads(n_cores)
+
+
+def _keep(warning: str, kept: dict[str, str]) -> None:
+    """One warning a column, since every chunk may repeat it. Its count is of one chunk only."""
+    column = warning.partition('", row')[0].partition('": ')[0]
+    if column in kept:
+        warning = re.sub(r"( \([^()]* too\))?\.$", " (later rows too).", kept[column])
+    kept[column] = warning
 
 
 def _has_decimal_commas(frame: pd.DataFrame) -> bool:

@@ -105,6 +105,7 @@ def test_a_long_file_has_one_header_and_warns_once(model, table, tmp_path):
     table.write_text(f"{HEADER}\n" + "1,9000,2,Blue,1,2023-09-30,x\n" * 120_000)
     done = sweep.predict(model, table, tmp_path / "out.csv")
     assert len(done.warnings) == 1 and "far outside" in done.warnings[0]
+    assert done.warnings[0].endswith("(later rows too).") and done.warnings[0].count("too") == 1
     assert pd.read_csv(tmp_path / "out.csv")["id"].tolist() == [1] * 120_000
 
 
