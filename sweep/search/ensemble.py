@@ -11,7 +11,7 @@ from sweep.train.dataset import Dataset, spread
 from sweep.train.metrics import METRICS, scores
 
 CANDIDATES, ROUNDS = 40, 12
-MOST_MEMBERS, MOST_WEIGHTS = 5, 1_500_000  # so that serving stays fast
+MOST_MEMBERS, MOST_WEIGHTS = 5, 800_000  # so that serving stays fast
 MOST_VALUES = 100_000  # of each candidate's predictions that the choice looks at
 
 
