@@ -8,7 +8,7 @@ the defaults on the largest.
 
 import argparse
 import json
-import subprocess
+import os
 import sys
 import tempfile
 import time
@@ -34,6 +34,7 @@ def measure(table: Path, options: str) -> str:
     command = [sys.executable, "-m", "sweep", "run", table.name, "--target", "y", "--json"]
     with tempfile.TemporaryFile() as out:
         started, peaks = time.monotonic(), dict[int, int]()
+        cpu_before = sum(os.times()[2:4])
         main = psutil.Popen([*command, "--quiet", *options.split()], cwd=table.parent, stdout=out)
         while main.poll() is None:
             with suppress(psutil.Error):
@@ -41,11 +42,13 @@ def measure(table: Path, options: str) -> str:
                     peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss)
             time.sleep(0.05)
         wall = time.monotonic() - started
+        cpu = sum(os.times()[2:4]) - cpu_before
         out.seek(0)
         result = json.load(out)
     coordinator = peaks.pop(main.pid)
     return (
-        f"{wall:5.1f} s, peak memory {coordinator / 2**20:4.0f} MiB (coordinator) and "
+        f"{wall:5.1f} s, {cpu:5.1f} s of CPU, "
+        f"peak memory {coordinator / 2**20:4.0f} MiB (coordinator) and "
         f"{max(peaks.values()) / 2**20:4.0f} MiB (worker), {len(result['trials'])} trials, "
         f"test R2 {result['winner']['test']['r2']:.4f}"
     )

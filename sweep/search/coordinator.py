@@ -165,7 +165,9 @@ class Coordinator:
         while self.pool.has_free_worker() and (self.lost or self._wants_trial()):
             if any(future.done() for future in self.running):
                 return  # the study hears of it first, or the next trial would depend on timing
-            seconds = max(self.seconds_left, SHORTEST_TRIAL * (1 if self.has_model else 2))
+            # Where reading a large table used up the budget, a first model still needs a moment.
+            least = SHORTEST_TRIAL if self.has_model else min(0.5 + 0.15 * self.elapsed, 3)
+            seconds = max(self.seconds_left, least)
             if self.lost:
                 lost = self.lost.pop()
                 task = replace(lost.task, seconds=seconds)
