@@ -127,6 +127,7 @@ def main() -> None:
             while sent.total() < args.kills:
                 number = rng.choice(SIGNALS)
                 if not stop_once(store, args.trials, rng.uniform(0, 0.8 * span), number):
+                    span *= 0.8  # it finished first, so aim earlier
                     break
                 sent[number.name] += 1
                 if folder_in(store).journal.exists() and rng.random() < 0.3:
