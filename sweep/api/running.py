@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from sweep.tracking.folder import SweepFolder
 
 
+class Stopped(KeyboardInterrupt):
+    """Raised once a stopped sweep is saved, so that no script goes on as if it had finished."""
+
+    def __init__(self, result: "SweepResult") -> None:
+        super().__init__(f"the finished trials are kept: sweep.show({result.name!r})")
+        self.result = result
+
+
 @contextmanager
 def workers(
     jobs: int | None, trials: int | None, device: str, cluster: str | None
@@ -87,7 +95,8 @@ def coordinate(
     result = SweepResult(folder)
     if outcome.state == "interrupted":
         progress.warn(f"Stopped. To go on: {folder.resume_command}")
-    elif outcome.state == "failed":
+        raise Stopped(result)
+    if outcome.state == "failed":
         last = result.trials[-1]
         raise SweepError(
             f"None of {len(result.trials)} trials completed. The last one {last.state}: {last.note}"

@@ -51,7 +51,7 @@ def run(
     """Find the best network for `target` in `data`, a path or a DataFrame.
 
     The options are those of `sweep run`. `reading` takes those on how the table is read, such as
-    `task`, `drop`, `group_by` and `order_by`. Ctrl-C keeps the finished trials and returns.
+    `task`, `drop`, `group_by` and `order_by`. Ctrl-C keeps the finished trials, then raises.
     """
     zero, seconds = clock.monotonic(), options.parse_time(time)
     options.check_whole("trials", trials, 1, 10**6)

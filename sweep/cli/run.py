@@ -1,6 +1,7 @@
 """`sweep run` and `sweep resume`."""
 
 import signal
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -74,8 +75,7 @@ def run(
     given |= {key: value for key, value in given.pop("reading").items() if value is not None}
     given |= {"prune": not given.pop("no_prune"), "ensemble": not given.pop("no_ensemble")}
     del given["json"]
-    _treat_sigterm_as_ctrl_c()
-    _finish(sweep.run(**given), json, store)
+    _sweep(sweep.run, given, json)
 
 
 def resume(
@@ -94,15 +94,15 @@ def resume(
 ) -> None:
     """Finish an interrupted sweep, or give one more budget."""
     given = {key: value for key, value in locals().items() if key != "json"}
-    _treat_sigterm_as_ctrl_c()
-    _finish(sweep.resume(**given), json, store)
+    _sweep(sweep.resume, given, json)
 
 
-def _treat_sigterm_as_ctrl_c() -> None:
+def _sweep(verb: Callable[..., "SweepResult"], given: dict[str, Any], json: bool) -> None:
+    from sweep.api.running import Stopped
+
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-
-
-def _finish(result: "SweepResult", json: bool, store: str | None) -> None:
-    print_result(result, json, store)
-    if result.state == "interrupted":
-        raise typer.Exit(130)
+    try:
+        print_result(verb(**given), json, given.get("store"))
+    except Stopped as stopped:
+        print_result(stopped.result, json, given.get("store"))
+        raise typer.Exit(130) from None

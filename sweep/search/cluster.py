@@ -38,7 +38,7 @@ class ClusterPool(Pool):
         try:
             from distributed import Client
         except ImportError:
-            raise InputError('--cluster needs Dask: pip install "tabsweep[dask]".') from None
+            raise InputError("--cluster needs Dask: pip install distributed") from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         self.address, self.jobs, self.device, self.id = address, jobs, device, uuid.uuid4().hex
         self.members: dict[str, _Member] = {}
@@ -156,5 +156,5 @@ def _version_problem(who: str, found: str | None, wanted: str) -> str | None:
     has = f"has sweep {found}" if found else "cannot import sweep and torch"
     return (
         f"{who} {has}, and this is sweep {wanted}. "
-        f'Run `pip install "tabsweep[dask]=={wanted}"` there and start it again.'
+        f'In a clone of sweep {wanted}, run `pip install ".[dask]"` there. Then start it again.'
     )

@@ -50,6 +50,19 @@ def test_a_stop_keeps_the_trials_and_leaves_a_winner(
     sweep.promote("s", store=folder.store)
 
 
+def test_a_stopped_script_does_not_go_on_to_its_next_line(houses, folder, until):
+    call = f"sweep.run({str(houses)!r}, 'price', name='s', time='1h', store={str(folder.store)!r})"
+    script = f"import sweep; {call}; print('went on')"
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        try:
+            until(lambda: folder.trials())
+        finally:
+            process.terminate()
+        assert process.communicate(timeout=60)[0] == b""
+    assert process.returncode != 0
+    assert sweep.show(store=folder.store).winner.test
+
+
 def test_workers_end_with_a_killed_coordinator_and_a_second_process_is_refused(
     start, houses, folder, until, cli
 ):
