@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, datetime, time
 from functools import lru_cache
 
 import numpy as np
@@ -99,10 +99,10 @@ def time_of_day(cell: object) -> float | None:
 
 def iso(seconds: float, parts: str) -> str:
     """Writes a value of a column whose `parts` are "date", "time" or "datetime"."""
-    moment = _EPOCH + timedelta(seconds=math.floor(seconds))
-    if parts == "datetime":
-        return moment.isoformat()
-    return moment.date().isoformat() if parts == "date" else moment.time().isoformat()
+    # A time zone can push a moment past the years that `datetime` holds.
+    moment = str(np.datetime64(math.floor(seconds), "s"))
+    date, clock = moment.split("T")
+    return {"date": date, "time": clock}.get(parts, moment)
 
 
 def calendar(seconds: np.ndarray, features: Sequence[str]) -> list[np.ndarray]:

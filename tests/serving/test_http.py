@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -156,6 +156,8 @@ VALUES = st.recursive(
 
 
 @settings(max_examples=300)
+@example(body=ROW | {"day": "0001-01-01T00:00+01:00"}, form=None)
+@example(body=ROW | {"day": "9999-12-31T23:59-01:00"}, form=None)
 @given(
     body=VALUES | st.builds(lambda k, v: ROW | {k: v}, st.sampled_from([*ROW]), CELLS | VALUES),
     form=st.sampled_from([None, None, "inputs", "dataframe_split", "dataframe_records"]),
