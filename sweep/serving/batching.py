@@ -9,6 +9,8 @@ from sweep.model.encoder import Checked
 from sweep.model.predictor import Predictor
 
 Waiting = list[tuple[Checked, asyncio.Future[np.ndarray]]]
+_TURNS_TO_READ = 2  # of the event loop, from bytes on a socket to a waiting request
+_MOST_REQUESTS = 64
 
 
 class Batcher:
@@ -24,10 +26,19 @@ class Batcher:
     def outputs(self, model: Predictor, rows: Checked) -> asyncio.Future[np.ndarray]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._run)  # after the handlers that are ready now
+            loop.call_soon(self._gather, 0, 0)
         future = loop.create_future()
         self._waiting[model].append((rows, future))
         return future
+
+    def _gather(self, n_before: int, idle_turns: int) -> None:
+        """Lets the loop read the requests that have arrived already. It never sleeps."""
+        n_waiting = sum(map(len, self._waiting.values()))
+        idle_turns = idle_turns + 1 if n_waiting == n_before else 0
+        if idle_turns < _TURNS_TO_READ and n_waiting < _MOST_REQUESTS:
+            asyncio.get_running_loop().call_soon(self._gather, n_waiting, idle_turns)
+        else:
+            self._run()
 
     def _run(self) -> None:
         while self._waiting:
