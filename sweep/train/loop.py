@@ -164,7 +164,7 @@ class Training:
     def network(self) -> Network:
         """The best epoch's networks."""
         fixed = {f"features.{name}": t for name, t in self.features.state_dict().items()}
-        learnt = {name: t.contiguous() for name, t in self.weights.named(self.best).items()}
+        learnt = {name: t.contiguous() for name, t in self.weights.own(self.best).items()}
         # Averaging the folds softens their answer too, so there half the correction is best.
         factor = self.sharpness ** (1 if len(learnt["table"]) == 1 else 0.5)
         for name in (self.weights.head, self.weights.head.replace("weight", "bias")):

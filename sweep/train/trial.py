@@ -30,7 +30,8 @@ def run_trial(data: Dataset, task: Task, stop: Callable[[], bool] = bool) -> Res
     training = Training(data, task)
     history = training.run(0.95 * task.seconds - (time.monotonic() - started), stop)
     weights = training.weights
-    result = Result(history, n_inputs=weights.shapes["weight_0"][1], n_weights=len(weights.flat))
+    n_weights = sum(tensor.numel() for tensor in weights.own(weights.flat).values())
+    result = Result(history, n_inputs=weights.shapes["weight_0"][1], n_weights=n_weights)
     if history.state != "diverged":
         network = training.network()
         del training, weights

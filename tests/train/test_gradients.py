@@ -33,7 +33,7 @@ def our_and_autograd(data, spec):
         numbers, codes, y = (torch.from_numpy(a[rows]) for a in (data.numbers, data.codes, data.y))
         out = network.outputs(numbers, codes, fold)[0]
         LOSSES[spec.loss](out.squeeze(1), y).backward()
-    ours = training.weights.named(training.weights.grad)
+    ours = training.weights.own(training.weights.grad)
     return [(ours[name], p.grad) for name, p in network.named_parameters() if p.numel()]
 
 
@@ -46,7 +46,7 @@ def test_every_word_of_the_space_is_tested():
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_gradients_match_autograd(make_data, activation, loss):
     data = make_data(rows=104, classes=4 if loss == "cross_entropy" else 1)
-    spec = Spec((9, 5), activation=activation, loss=loss, embedding="piecewise", one_hot_max=8)
+    spec = Spec((35, 5), activation=activation, loss=loss, embedding="piecewise", one_hot_max=8)
     pairs = our_and_autograd(data, spec)
     assert len(pairs) == 7  # three layers and the category table
     for ours, theirs in pairs:

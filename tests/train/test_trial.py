@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sweep.model.folds import ALWAYS_TRAIN
 from sweep.model.network import Network
 from sweep.model.spec import Spec
+from sweep.search.keys import KEYS
 from sweep.train import cost, inputs
 from sweep.train.loop import Training
 from sweep.train.task import Task
@@ -71,6 +72,17 @@ def test_the_kept_weights_are_the_best_epochs_and_give_the_scores(make_data, tar
         assert np.array_equal(
             predict(network, data, data.test_rows, None), result.predictions["test"]
         )
+
+
+@pytest.mark.parametrize("optimizer", KEYS["optimizer"].words)
+@pytest.mark.parametrize("activation", KEYS["activation"].words)
+def test_the_spare_units_of_a_wide_layer_stay_empty(make_data, activation, optimizer):
+    spec = Spec((35, 41), optimizer, 0.01, 2, 16, activation, dropout=0.1, weight_decay=0.1)
+    training = Training(make_data(), Task(spec))
+    training.run()
+    own = training.weights.own(training.weights.flat)
+    assert own["weight_1"].shape[1:] == training.network().weight_1.shape[1:] == (35, 41)
+    assert sum(t.count_nonzero() for t in own.values()) == training.weights.flat.count_nonzero()
 
 
 def test_a_calibrated_network_is_stored_as_it_was_judged(make_data):
