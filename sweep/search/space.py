@@ -23,9 +23,8 @@ class Space:
         given = _known_keys(given, [*KEYS, "widths", "first", "folds", "ensemble"])
         new = {k: keys.parse_domain(k, v) for k, v in given.items() if k in KEYS or k == "widths"}
         domains = self.domains | new
+        _check_one_form(new)
         if new.keys() & {"layers", "width"}:
-            if "widths" in new:
-                raise InputError("widths already says the layers and their width. Keep one form.")
             domains.pop("widths", None)
         first: list[Entry] = []
         for entry in (_obeying(entry, new) for entry in self.first):
@@ -74,6 +73,11 @@ def _known_keys(given: dict[Any, Any], known: list[str]) -> dict[str, Any]:
     return named
 
 
+def _check_one_form(named: dict[str, Any]) -> None:
+    if "widths" in named and named.keys() & {"layers", "width"}:
+        raise InputError("widths already says the layers and their width. Keep one form.")
+
+
 def _parse_first(given: Any) -> list[Entry]:
     given = [given] if isinstance(given, dict) else given or []
     if not isinstance(given, list | tuple) or not all(isinstance(entry, dict) for entry in given):
@@ -92,8 +96,7 @@ def _parse_first(given: Any) -> list[Entry]:
     for i, entry in enumerate(given, 1):
         try:
             named = _known_keys(entry, [*KEYS, "widths", "like"])
-            if "widths" in named and named.keys() & {"layers", "width"}:
-                raise InputError("widths already says the layers and their width. Keep one form.")
+            _check_one_form(named)
             entries.append({name: parse(name, value) for name, value in named.items()})
         except InputError as error:
             raise InputError(f"first, trial {i}: {error}") from None

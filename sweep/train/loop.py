@@ -110,7 +110,7 @@ class Training:
                 self.optimizer.step(lr)
                 if spec.sparsity:  # an L1 penalty on the first layer, as a proximal step
                     softshrink(self.first, lr * spec.sparsity, out=self.first)
-                weights.publish(weights.flat)
+                weights.publish()
                 self.progress += pace
                 self.n_steps += 1
                 if spec.averaging and self.n_steps % 4 == 0:

@@ -62,12 +62,12 @@ class Weights:
         for name, tensor in self.own(self.flat).items():
             fan_in = 100 if name == "table" else self.own_shapes[name.replace("bias", "weight")][1]
             tensor.uniform_(-(fan_in**-0.5), fan_in**-0.5, generator=generator)
-        self.publish(self.flat)
+        self.publish()
 
-    def publish(self, flat: Tensor) -> None:
-        """Have the layers use these weights."""
-        if self.live is not flat:
-            self.live.copy_(flat)
+    def publish(self) -> None:
+        """Bring the optimizer's weights to the layers."""
+        if self.live is not self.flat:
+            self.live.copy_(self.flat)
 
     def collect(self) -> None:
         """Bring the layers' gradients to the optimizer."""
