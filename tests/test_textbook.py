@@ -53,7 +53,8 @@ def test_house_prices(cli, houses, tmp_path):
             loss = nn.functional.mse_loss(twin(train[:, :8]), train[:, 8:])
             loss.backward()
             optimizer.step()
-            losses.append((loss.item(), (twin(val[:, :8]) - val[:, 8:]).square().mean().item()))
+            errors = (twin(rows[:, :8]) - rows[:, 8:] for rows in (train, val))
+            losses.append([error.square().mean().item() for error in errors])
         history = training.run()
         ours = np.c_[history.train_loss, history.val_loss]
         np.testing.assert_allclose(ours[:100], losses[:100], rtol=1e-3)

@@ -38,13 +38,14 @@ def n_weights(data: Dataset, spec: Spec) -> int:
 def epoch_parts(data: Dataset, spec: Spec) -> np.ndarray:
     """An epoch's seconds on one AVX2 core: those spent starting operations, and those in them."""
     sizes, folds = layer_sizes(data, spec), data.n_folds
-    rows, val_rows = len(data.train_rows[0]), len(data.val_rows[0])
+    rows = len(data.train_rows[0])
+    judged_rows = len(data.val_rows[0]) + len(data.probe_rows[0])
     steps = -(-rows // spec.batch_rows(rows))
     products = [a * b for a, b in pairwise(sizes)]
     calls = 150e-6 + steps * (20e-6 + 20e-6 * len(products))
-    flops = rows * (6 * sum(products) - 2 * products[0]) + val_rows * 2 * sum(products)
+    flops = rows * (6 * sum(products) - 2 * products[0]) + judged_rows * 2 * sum(products)
     per_unit = 1e-9 if "relu" in spec.activation else 3e-9
-    values = (rows + val_rows / 2) * (0.7e-9 * sizes[0] + per_unit * sum(sizes[1:]) + 30e-9)
+    values = (rows + judged_rows / 2) * (0.7e-9 * sizes[0] + per_unit * sum(sizes[1:]) + 30e-9)
     updates = steps * 1.2e-9 * sum(products)
     if spec.optimizer == "muon":
         calls += steps * 60e-6 * len(spec.widths)

@@ -109,7 +109,7 @@ class Inputs:
         self.cache: Tensor | None = None
         if len(y) * features.width * like.element_size() <= CACHE_BYTES:
             self.cache = like.new_empty(len(y), features.width)
-            n = max(1, 2**17 // features.width)
+            n = max(1, 2**17 // max(1, features.width))  # embedded categories add no width
             for start in range(0, len(y), n):
                 rows = slice(start, start + n)
                 self.cache[rows] = features(self.numbers[rows], self.codes[rows])

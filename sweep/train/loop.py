@@ -23,6 +23,7 @@ DIVERGED = 1e6  # a training loss past this will not come back; a constant's is 
 # Log loss turns up from overconfidence while a classifier is still learning to rank. So an epoch is
 # judged with its logits multiplied by the best of these.
 SHARPNESSES = (0.35, 0.5, 0.62, 0.75, 0.87, 1.0, 1.2)
+AVERAGE_EVERY = 4  # steps; updating the average costs as much as a small network's step
 softshrink = torch.ops.aten.softshrink.out
 
 
@@ -47,14 +48,16 @@ class Training:
         self.judged_live = self.judged.to(like.dtype) if spec.averaging else self.weights.live
         self.best = self.judged.clone()
         inputs = Inputs(data, self.features, y, like)
-        val_rows = max(rows, 2**17 // (data.n_folds * max(sizes)))
+        judged_rows = max(rows, 2**17 // (data.n_folds * max(sizes)))
         self.train = Batches(inputs, data.train_rows, rows, data.n_outputs, like)
-        self.val = Batches(inputs, data.val_rows, val_rows, data.n_outputs, like)
+        self.val = Batches(inputs, data.val_rows, judged_rows, data.n_outputs, like)
+        self.probe = Batches(inputs, data.probe_rows, judged_rows, data.n_outputs, like)
         named, grads = self.weights.named, self.weights.named(self.weights.live_grad)
         self.stack = Stack(
             spec, named(self.weights.live), grads, self.train.x[0], len(levels), self.rng
         )
         self.val_stack = Stack(spec, named(self.judged_live), grads, self.val.x[0], len(levels))
+        self.probe_stack = Stack(spec, named(self.judged_live), grads, self.probe.x[0], len(levels))
         self.optimizer = optimizer_for(spec, self.weights)
         self.gradient = GRADIENTS["cross_entropy" if data.n_outputs > 1 else spec.loss]
         self.grad = torch.empty_like(self.train.out[0])
@@ -62,6 +65,7 @@ class Training:
         self.sharpnesses = self.grad.new_tensor(SHARPNESSES if calibrated else [1.0])
         self.sharpness = 1.0  # the best epoch's
         self.progress = 0.0  # from 0 to 1, through the schedule
+        self.averaged_until = 0.0  # the progress that the running average has taken in
         self.n_steps, self.seconds = 0, math.inf
         self.first = named(self.weights.flat)["weight_0"]
 
@@ -70,7 +74,8 @@ class Training:
         spec, history = self.task.spec, History()
         self.started, self.seconds = time.monotonic(), max(seconds, 1e-3)
         while self.progress < 1 - 1e-9:
-            train_loss, (val_loss, sharpness) = self.epoch(stop), self.validate()
+            self.epoch(stop)
+            train_loss, val_loss, sharpness = self.judge()
             history.epochs_done = self.n_steps / self.train.n_steps
             if not (train_loss < DIVERGED and math.isfinite(val_loss)):
                 history.state, history.note = "diverged", "the loss blew up; a lower lr may cure it"
@@ -96,11 +101,10 @@ class Training:
             history.note = "the time budget shortened it"
         return history
 
-    def epoch(self, stop: Callable[[], bool]) -> float:
+    def epoch(self, stop: Callable[[], bool]) -> None:
         spec, stack, weights = self.task.spec, self.stack, self.weights
         self.train.shuffle(self.rng)
-        total, seen = self.grad.new_zeros(()), 0
-        for batches, steps in self.train.chunks():
+        for batches, _ in self.train.chunks():
             pace = self.pace(len(batches))
             for x, x_t, table_rows, y, share, out in batches:
                 stack.forward(x, x_t, table_rows, out)
@@ -113,14 +117,19 @@ class Training:
                 weights.publish()
                 self.progress += pace
                 self.n_steps += 1
-                if spec.averaging and self.n_steps % 4 == 0:
-                    self.judged.lerp_(
-                        weights.flat, min(1.0, 4 * pace / (spec.averaging * self.progress))
-                    )
-            total, seen = total + self.measure(self.train, steps), steps.stop
+                if spec.averaging and self.n_steps % AVERAGE_EVERY == 0:
+                    self.update_average()
             if self.progress >= 1 - 1e-9 or stop():
                 break
-        return float(total) * self.train.n_steps / seen
+        if spec.averaging:
+            self.update_average()  # or the epoch's last steps would be missing from what is judged
+            self.judged_live.copy_(self.judged)
+
+    def update_average(self) -> None:
+        window = self.task.spec.averaging * self.progress
+        share = min(1.0, (self.progress - self.averaged_until) / window)
+        self.judged.lerp_(self.weights.flat, share)
+        self.averaged_until = self.progress
 
     def pace(self, n_steps: int) -> float:
         """The progress of each of the next steps: the spec's, or more if the clock is ahead."""
@@ -128,24 +137,33 @@ class Training:
         behind = (time.monotonic() - self.started) / self.seconds - self.progress
         return max(planned, min(behind, 1 - self.progress) / n_steps)
 
-    def validate(self) -> tuple[float, float]:
-        """The validation loss at the best sharpness, and that sharpness."""
-        if self.task.spec.averaging:
-            self.judged_live.copy_(self.judged)
-        totals = torch.zeros_like(self.sharpnesses)
-        for batches, steps in self.val.chunks():
-            for batch in batches:
-                self.val_stack.forward(batch.x, batch.x_t, batch.table_rows, batch.out)
-            totals += self.measure(self.val, steps, self.sharpnesses)
-        return min(zip(totals.tolist(), self.sharpnesses.tolist(), strict=True))
+    def judge(self) -> tuple[float, float, float]:
+        """The training loss, the validation loss, and the sharpness that is best on validation.
 
-    def measure(self, batches: Batches, steps: slice, sharpnesses: Tensor | None = None) -> Tensor:
+        Both losses are of the same weights at that sharpness, with no dropout, so the gap between
+        them is overfitting and nothing else.
+        """
+        val_losses = self.mean_losses(self.val, self.val_stack, self.sharpnesses)
+        best = val_losses.index(min(val_losses))
+        sharpness = self.sharpnesses[best : best + 1]
+        [train_loss] = self.mean_losses(self.probe, self.probe_stack, sharpness)
+        return train_loss, val_losses[best], float(sharpness)
+
+    def mean_losses(self, rows: Batches, stack: Stack, sharpnesses: Tensor) -> list[float]:
+        """The loss at each sharpness."""
+        totals = torch.zeros_like(sharpnesses)
+        for batches, steps in rows.chunks():
+            for batch in batches:
+                stack.forward(batch.x, batch.x_t, batch.table_rows, batch.out)
+            totals += self.measure(rows, steps, sharpnesses)
+        return totals.tolist()
+
+    def measure(self, batches: Batches, steps: slice, sharpnesses: Tensor) -> Tensor:
         """A chunk's part of the mean loss, in a measure that all trials of the sweep share."""
         n, weight = steps.stop - steps.start, batches.mean_weight[steps].view(-1)
         out, y = batches.out[None, :n], batches.y[None, :n]  # (1, steps, folds, outputs, batch)
         if out.shape[3] > 1:
-            if sharpnesses is not None:
-                out = out * sharpnesses.view(-1, 1, 1, 1, 1)
+            out = out * sharpnesses.view(-1, 1, 1, 1, 1)
             each = -out.log_softmax(3).gather(3, y.expand(len(out), -1, -1, -1, -1))
         else:
             error = unlog(out, self.link) - unlog(y, self.link) if len(self.link) else out - y
