@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from sweep.data import row_numbers
 from sweep.data.choices import Choice
 from sweep.data.kinds import as_category
 from sweep.data.layout import UNNAMED
@@ -21,8 +22,8 @@ _ID_NAME = re.compile(
     r"|student|store|row|record|^p|^u)id$)|[a-z](Id|ID)$"
 )
 _KEY_NAME = re.compile(
-    r"(^|[\W_])(no|nr|key|#)\.?$|^(index|idx|serial|row|row_?names?)$|^__index_level_"
-    r"|^(row|serial|account|order|invoice|phone|ticket|record)[\W_]?(number|num|index)$",
+    r"(^|[\W_])(no|nr|key|#)\.?$|^serial$"
+    r"|^(serial|account|order|invoice|phone|ticket|record)[\W_]?(number|num|index)$",
     re.I,
 )
 
@@ -50,24 +51,26 @@ def as_input(name: str, series: pd.Series, measured: Parsed | None, choice: Choi
 
 
 def is_named_like_a_key(name: str) -> bool:
-    return bool(_ID_NAME.search(name) or _KEY_NAME.search(name) or UNNAMED.fullmatch(name))
+    is_key = _ID_NAME.search(name) or _KEY_NAME.search(name) or UNNAMED.fullmatch(name)
+    return bool(is_key) or row_numbers.is_named_like_an_index(name)
 
 
 def _why_a_key(parsed: Parsed) -> str | None:
-    """Whole numbers that all differ are a key only if they count the rows, or the name says so."""
-    name, values, head = parsed.column.name, parsed.values, parsed.values[:1000]
-    if len(values) < 2 or not (head == np.floor(head)).all():
+    """Whole numbers are a key if they number the rows, or all differ under a key's name."""
+    name, head = parsed.column.name, parsed.values[:1000]
+    if (np.fmod(head, 1) != 0)[~np.isnan(head)].any():
         return None
-    n_different = len(np.unique(head))
-    if name == "Unnamed: 0":  # an index repeats where frames were joined
-        return ROW_NUMBER if n_different > len(head) / 5 else None
-    (low, high), n = parsed.bounds, len(values)
-    dense = high - low < 1.05 * n and ((low in (0, 1) and n >= 10) or n >= 200)
-    if n_different < len(head) or not (dense or is_named_like_a_key(name)):
+    values = parsed.values[~parsed.gaps] if parsed.gaps.any() else parsed.values
+    if len(values) < 2:
         return None
-    if not ((np.diff(values) > 0).all() or pd.Series(values).is_unique):
-        return None
-    return ROW_NUMBER if dense else "an ID: named like one, and different in every row"
+    # A column that is mostly empty is no count of the rows, whatever its few cells look like.
+    is_mostly_filled = len(values) > len(parsed.values) / 2
+    could_count_rows = is_mostly_filled or row_numbers.is_named_like_an_index(name)
+    if could_count_rows and row_numbers.is_row_number(name, values):
+        return ROW_NUMBER
+    if is_mostly_filled and is_named_like_a_key(name) and row_numbers.are_all_different(values):
+        return "an ID: named like one, and different in every row"
+    return None
 
 
 def _sample_is_unique(series: pd.Series) -> bool:
