@@ -54,4 +54,9 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'sweep' has no attribute {name!r}")
-    return getattr(import_module(f"sweep.api.{_MODULES[name]}"), name)
+    from sweep.surroundings import borrowed
+
+    with borrowed():
+        found = getattr(import_module(f"sweep.api.{_MODULES[name]}"), name)
+    globals()[name] = found if isinstance(found, type) else borrowed()(found)
+    return globals()[name]

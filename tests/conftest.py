@@ -12,11 +12,13 @@ import pytest
 from hypothesis import settings
 
 import sweep
+from sweep import surroundings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-for variable in ("MLFLOW_TRACKING_URI", "SWEEP_STORE"):  # never touch the user's own runs
-    os.environ.pop(variable, None)
+for variable in ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "SWEEP_STORE"):
+    os.environ.pop(variable, None)  # never touch the user's own runs
+os.environ.update(surroundings.MLFLOW_SETTINGS)  # tests use MLflow outside of sweep's verbs too
 
 
 @pytest.fixture(scope="session")

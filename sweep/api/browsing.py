@@ -1,7 +1,6 @@
 """Opens a sweep's leaderboard in MLflow's UI."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -15,6 +14,8 @@ from urllib.parse import quote
 from sweep.api.options import check_whole
 from sweep.model.errors import InputError, SweepError
 from sweep.model.names import printable
+from sweep.surroundings import borrowed
+from sweep.tracking import database
 from sweep.tracking import store as stores
 from sweep.tracking.folder import SweepFolder, store_path
 from sweep.tracking.view import leaderboard_page
@@ -52,7 +53,7 @@ class Ui:
         self._reported: str | None = None  # the summary run that was last given a report
         experiment_id, backend = _experiment_id(folder), _backend(folder)
         if backend.startswith(("http://", "https://")):
-            self.url = f"{stores.server() or backend}/{leaderboard_page(experiment_id)}"
+            self.url = f"{stores.without_credentials(backend)}/{leaderboard_page(experiment_id)}"
             return
         try:
             port = self._start(backend, port)
@@ -96,11 +97,12 @@ class Ui:
         """Attach the report, once the sweep has stopped. The UI is of use even without one."""
         outcome = self._folder.outcome()
         if outcome and outcome.run_id not in (None, self._reported):
-            from sweep.api.reports import Reporter
-
             self._reported = outcome.run_id
             try:
-                Reporter(self._folder).attach(again=False)
+                with borrowed():  # `wait` comes here after `sweep.ui` has returned
+                    from sweep.api.reports import Reporter
+
+                    Reporter(self._folder).attach(again=False)
             except SweepError as error:
                 print(printable(error), file=sys.stderr)
 
@@ -138,9 +140,9 @@ class Ui:
 
 def _backend(folder: SweepFolder) -> str:
     """Where the sweep's runs are: a team's server, a team's database, or the local store."""
-    if server := folder.record().server:
-        return os.environ.get("MLFLOW_TRACKING_URI") or server
-    return stores.database_uri(stores.local_database(folder.store))
+    if server := stores.recorded_server(folder):
+        return stores.tracking_uri(folder.store) or server
+    return database.uri_of(stores.local_database(folder.store))
 
 
 def _check_not_deleted(folder: SweepFolder) -> None:

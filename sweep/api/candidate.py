@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sweep.api.result import SweepResult
+from sweep.api.running import log_what_is_left
 from sweep.model.errors import InputError, SweepError
 from sweep.model.predictor import Predictor
 from sweep.search.ensemble import blended
@@ -17,6 +19,7 @@ from sweep.tracking.records import Scores, TrialRecord
 from sweep.tracking.text import number
 from sweep.train.dataset import Dataset, spread
 from sweep.train.metrics import scores
+from sweep.train.threads import single_threaded
 
 _CHECKED_ROWS = 2000  # of the test rows, and of each fold's validation rows
 _TOLERANCE = 1e-4  # in standard deviations of the target, or in probability
@@ -34,35 +37,48 @@ class Candidate:
     @classmethod
     def choose(cls, folder: SweepFolder, trial: int | str | None) -> "Candidate":
         """The winner, the best single trial, or the trial of that number."""
+        chosen = cls._as_stored(folder, trial)
+        if chosen is not None and Experiment(folder).run(chosen.run_id) is not None:
+            return chosen
+        folder.lock()
+        try:
+            if chosen is not None:  # its run was deleted for good
+                Experiment(folder).mark_deleted_trials()
+                if trial is None and (outcome := folder.outcome()):
+                    folder.save_outcome(outcome.but(run_id=None))  # so the winner is found again
+            log_what_is_left(folder, warn=lambda line: print(line, file=sys.stderr))
+        finally:
+            folder.unlock()
+        return cls.choose(folder, trial)
+
+    @classmethod
+    def _as_stored(cls, folder: SweepFolder, trial: int | str | None) -> "Candidate | None":
+        """None if MLflow has not heard of it yet."""
         sweep = SweepResult(folder)
         if (winner := sweep.winner) is None:
             raise InputError(
-                f'"{sweep.name}" has no complete trial yet. Wait for one, or continue it with '
-                f"`sweep resume {sweep.name}`."
+                f'"{sweep.name}" has no complete trial that still has its model. Wait for one, or '
+                f"train more with `{folder.resume_command} --time 1m`."
             )
         if trial is None:
             found = winner.name, winner.run_id, winner.members, winner.val
         else:
-            own = _trial(sweep, str(trial))
-            found = own.name, own.run_id, {own.number: 1.0}, own.val
+            single = _trial(sweep, str(trial))
+            found = single.name, single.run_id, {single.number: 1.0}, single.val
         name, run_id, members, val = found
-        if run_id is None:
-            _log_what_is_left(folder)
-            return cls.choose(folder, trial)
-        return cls(sweep, name, run_id, members, val)
+        return None if run_id is None else cls(sweep, name, run_id, members, val)
 
     def __str__(self) -> str:
         return f"{self.name} of {self.sweep.name}"
 
     @cached_property
     def data(self) -> Dataset:
-        return Dataset.load(self.sweep.folder.arrays)
+        return self.sweep.folder.dataset()
 
     @cached_property
     def model(self) -> Predictor:
         experiment = Experiment(self.sweep.folder)
-        run = experiment.client.get_run(self.run_id)
-        if run.info.lifecycle_stage == "deleted":  # `mlflow gc` would take the champion with it
+        if not experiment.is_active(self.run_id):
             raise InputError(f"{self} was deleted in MLflow. Restore it there, or choose another.")
         return Predictor(experiment.model(self.run_id))
 
@@ -71,6 +87,7 @@ class Candidate:
         predicted = blended(self.sweep.folder, self.members, "test")
         return scores(self.data.y[self.data.test_rows], predicted, self.data.scale)
 
+    @single_threaded()
     def check(self, model: Predictor) -> None:
         """Raises unless `model` gives the predictions that this run was scored on."""
         data, folder = self.data, self.sweep.folder
@@ -118,7 +135,8 @@ class Candidate:
     def description(self) -> str:
         metric = self.sweep.metric
         test = f", test {number(self.test[metric])}" if metric in self.test else ""
-        return f"{self}. Validation {metric} {number(self.val[metric])}{test}."
+        part = "Validation" if self.sweep.record.data.has_validation else "Training"
+        return f"{self}. {part} {metric} {number(self.val[metric])}{test}."
 
     def _test_digest(self) -> str:
         """Equal for two sweeps of one table only if they held out the same rows."""
@@ -130,28 +148,21 @@ class Candidate:
 
 
 def _trial(sweep: SweepResult, wanted: str) -> TrialRecord:
-    if wanted == "best":
-        return sweep.ranked[0]
+    usable = [trial for trial in sweep.ranked if trial.has_model]
+    if wanted == "best" and usable:
+        return usable[0]
     digits = wanted.removeprefix("trial-")
     trial = next((t for t in sweep.trials if digits.isdecimal() and t.number == int(digits)), None)
-    if trial is None or trial.state != "complete":
-        cause = f"ended as {trial.state}, so it has no model" if trial else "does not exist"
-        best = ", ".join(str(t.number) for t in sweep.ranked[:5] if t.state == "complete")
-        raise InputError(
-            f'Trial "{wanted}" of "{sweep.name}" {cause}. Give --trial best, or the number of a '
-            f"complete trial, such as {best}."
-        )
-    return trial
-
-
-def _log_what_is_left(folder: SweepFolder) -> None:
-    """Sends MLflow the results that a killed sweep left on disk."""
-    folder.lock()
-    try:
-        experiment = Experiment(folder)
-        for trial in folder.trials():
-            experiment.log_trial(trial.number)
-        if (outcome := folder.outcome()) and outcome.run_id is None:
-            experiment.log_outcome(outcome)
-    finally:
-        folder.unlock()
+    if trial and trial.has_model:
+        return trial
+    if trial is None:
+        cause = "does not exist"
+    elif trial.run_deleted:
+        cause = "was deleted for good in MLflow, with its model"
+    else:
+        cause = f"ended as {trial.state}, so it has no model"
+    best = ", ".join(str(trial.number) for trial in usable[:5])
+    fix = f"Give --trial best, or the number of a complete trial, such as {best}."
+    raise InputError(
+        f'Trial "{wanted}" of "{sweep.name}" {cause}. {fix if usable else "Leave out --trial."}'
+    )

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sweep.api.candidate import Candidate
+from sweep.api.seen import find_overlap
 from sweep.data.options import ReadOptions
 from sweep.data.table import read_frame
 from sweep.model.errors import InputError
@@ -14,7 +15,7 @@ from sweep.model.predictor import Predictor
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.registry import Version
 from sweep.train import metrics
-from sweep.train.dataset import Dataset
+from sweep.train.threads import single_threaded
 
 _TIE = 1e-6  # float32 rounding
 
@@ -80,50 +81,38 @@ def on_test_split(candidate: Candidate, champion: Version) -> Comparison | None:
     return Comparison(metric, float(theirs), candidate.test[metric], rows, source)
 
 
+@single_threaded()
 def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) -> Comparison:
-    """Scores both on the rows of `test` that have a target and that neither trained on."""
-    folders = SweepFolder.all(candidate.sweep.folder.store)
-    home = next((f for f in folders if f.record().id == champion.tags.get("sweep.id")), None)
-    sides = [(old, Dataset.load(home.arrays) if home else None), (candidate.model, candidate.data)]
+    """Scores both on the rows of `test` that have a target and that neither learnt from."""
+    folder = candidate.sweep.folder
+    models = [old, candidate.model]
+    folders = [SweepFolder.with_id(folder.store, champion.tags.get("sweep.id")), folder]
     try:
         frame = read_frame(test, ReadOptions(target=candidate.model.target.name))
-        encoded = [
-            (m.encoder.encode_frame(frame), m.encoder.encode_target(frame)) for m, _ in sides
-        ]
+        encoded = [(m.encoder.encode_frame(frame), m.encoder.encode_target(frame)) for m in models]
     except InputError as error:
         raise InputError(f"--test: {error}") from None
     known, seen = np.ones(len(frame), bool), np.zeros(len(frame), bool)
-    for (model, data), (inputs, y) in zip(sides, encoded, strict=True):
+    seen_how = "one of the two trained on"
+    for model, home, (inputs, y) in zip(models, folders, encoded, strict=True):
         known &= y >= 0 if model.classes else np.isfinite(y)
-        if data is not None:
-            seen |= _trained_on(data, inputs.numbers, inputs.codes, y)
+        if home is not None:
+            overlap = find_overlap(home.dataset(), home.seen(), frame, inputs, y)
+            seen |= overlap.any
+            if overlap.in_seen_group.any() or overlap.not_later.any():
+                seen_how = "are of a group or a period that one of the two trained on"
     if not (rows := np.flatnonzero(known & ~seen)).size:
         target = quoted(old.target.name)
-        cause = "only rows that one of the two trained on" if known.any() else f"no known {target}"
+        cause = f"only rows that {seen_how}" if known.any() else f"no known {target}"
         raise InputError(f"--test has {cause}. Give new rows, with their {target}.")
     metric = candidate.sweep.metric
     theirs, ours = (
         metrics.score(metric, y[rows], m.outputs(e.numbers[rows], e.codes[rows]), m.target.scale)
-        for (m, _), (e, y) in zip(sides, encoded, strict=True)
+        for m, (e, y) in zip(models, encoded, strict=True)
     )
     if np.isnan(theirs):
         raise InputError(f"{metric} is undefined on --test, whose rows all have the same target.")
     source = "of --test"
     if n_seen := int((known & seen).sum()):
-        source += f", leaving out {n_seen:,} that one of the two trained on"
+        source += f", leaving out {n_seen:,} that {seen_how}"
     return Comparison(metric, theirs, ours, len(rows), source)
-
-
-def _trained_on(data: Dataset, *arrays: np.ndarray) -> np.ndarray:
-    """Which of these encoded rows are among a sweep's training and validation rows."""
-    import pandas as pd
-
-    def digests(*parts: np.ndarray) -> np.ndarray:
-        cells = pd.DataFrame(np.nan_to_num(np.column_stack(parts), nan=np.inf) + 0.0)
-        return pd.util.hash_pandas_object(cells, index=False).to_numpy()
-
-    blocks = np.array_split(data.seen_rows, 1 + len(data.seen_rows) // 50_000)
-    own = np.concatenate([digests(data.numbers[b], data.codes[b], data.y[b]) for b in blocks])
-    if len(distinct := np.unique(own)) < len(own) / 2:  # rows repeat by chance in such a table
-        return np.zeros(len(arrays[0]), bool)
-    return np.isin(digests(*arrays), distinct)

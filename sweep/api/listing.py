@@ -6,19 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from sweep.model.errors import SweepError
-from sweep.tracking.folder import SweepFolder, store_path
-from sweep.tracking.registry import champions
+from sweep.tracking.folder import Damaged, SweepFolder, store_path
+from sweep.tracking.registry import Version, champions
 from sweep.tracking.standings import Standings
 
 
 @dataclass(frozen=True)
 class Listed:
     name: str
-    state: str
+    state: str  # a sweep's own state, or `damaged`
     trials: int
     metric: str
     best: float | None  # the winner's validation score
     created: float
+    problem: str | None = None  # what is damaged
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Champion:
     version: int
     sweep: str | None  # none for a model that was registered some other way
     run: str | None
+    problem: str | None = None  # why it cannot predict
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,12 @@ def list(*, store: str | Path | None = None) -> Listing:
     for folder in SweepFolder.all(root):
         try:
             sweeps.append(_listed(Standings(folder)))
+        except Damaged as error:
+            sweeps.append(Listed(folder.name, "damaged", 0, "", None, folder.created(), str(error)))
         except SweepError as error:
             problems.append(str(error))
     try:
-        models = [Champion(own.name, own.version, own.sweep, own.run) for own in champions(root)]
+        models = [_champion(version, has_files) for version, has_files in champions(root).items()]
     except SweepError as error:
         problems.append(str(error))
     return Listing(sweeps, models, problems)
@@ -58,3 +62,12 @@ def list(*, store: str | Path | None = None) -> Listing:
 def _listed(own: Standings) -> Listed:
     best = own.winner.val[own.metric] if own.winner else None
     return Listed(own.name, own.state, len(own.trials), own.metric, best, own.record.created)
+
+
+def _champion(version: Version, has_files: bool) -> Champion:
+    problem = (
+        f"The files of {version.name}, {version}, are gone. Promote its sweep again, or use "
+        f"`sweep rollback {version.name}`."
+    )
+    found = version.name, version.version, version.sweep, version.run
+    return Champion(*found, None if has_files else problem)

@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 
 from sweep import __version__
+from sweep.api.seen import record_seen
+from sweep.api.separate_test import with_test_file
 from sweep.data.options import ReadOptions
 from sweep.data.splits import split_rows
-from sweep.data.table import read_frame, read_table
+from sweep.data.table import read_table
 from sweep.model.encoder import Encoder
 from sweep.model.errors import InputError
 from sweep.model.folds import TEST
 from sweep.search.keys import word
 from sweep.search.pool import in_background
-from sweep.tracking.records import DataRecord
+from sweep.tracking.records import DataRecord, SeenRecord
 from sweep.train import metrics
 from sweep.train.dataset import Dataset
 
@@ -28,6 +30,7 @@ class Prepared:
     record: DataRecord
     encoder: Encoder
     data: Dataset
+    seen: SeenRecord
 
 
 def prepare(
@@ -49,22 +52,21 @@ def prepare(
         classes=classes,
         folds=folds,
         test_size=test_size if test is None else 0.0,
-        groups=table.groups,
-        order=table.order,
+        groups=table.group_numbers,
+        order=table.order_values,
         seed=seed,
     )
-    encoder = table.fit(np.flatnonzero(split.fold != TEST))
+    seen_rows = np.flatnonzero(split.fold != TEST)
+    encoder, seen = table.fit(seen_rows), record_seen(table, seen_rows)
     encoded, target, notes = table.encode(encoder), encoder.target, [*table.notes, *split.notes]
     y = table.y if classes else ((table.y - target.mean) / target.scale).astype(np.float32)
     arrays = [encoded.numbers, encoded.codes, y, split.fold, split.units]
-    if test is not None:
-        extra = _test_arrays(test, reading, encoder, notes)
-        n = len(extra[0])
-        extra += [np.full(n, TEST, split.fold.dtype), len(y) + np.arange(n)]
-        arrays = [np.concatenate(pair) for pair in zip(arrays, extra, strict=True)]
     numbers, codes, y, fold, units = map(np.ascontiguousarray, arrays)
     shape = np.array([target.mean, target.scale, len(target.classes) or 1], np.float64)
     data = Dataset(numbers, codes, y, fold, np.array(encoder.cardinalities, np.int64), shape, units)
+    if test is not None:
+        data, test_notes = with_test_file(data, encoder, seen, test, reading)
+        notes += test_notes
     record = DataRecord(
         name=table.name,
         path=str(path) if path else None,
@@ -76,28 +78,9 @@ def prepare(
         rows=table.rows,
         test_rows=len(data.test_rows),
         folds=data.n_folds,
+        has_validation=data.has_validation,
     )
-    return Prepared(record, encoder, data)
-
-
-def _test_arrays(
-    test: Any, reading: ReadOptions, encoder: Encoder, notes: list[str]
-) -> list[np.ndarray]:
-    try:
-        frame = read_frame(test, reading)
-        encoded, y = encoder.encode_frame(frame), encoder.encode_target(frame)
-    except InputError as error:
-        raise InputError(f"--test: {error}") from None
-    known = y >= 0 if encoder.target.classes else np.isfinite(y)
-    if not known.any():
-        raise InputError(
-            f'--test has no row with a known "{encoder.target.name}". Fill that column.'
-        )
-    if not known.all():
-        notes.append(
-            f"{(~known).sum():,} rows of --test have no target, or a new class, and are left out."
-        )
-    return [encoded.numbers[known], encoded.codes[known], y[known]]
+    return Prepared(record, encoder, data, seen)
 
 
 def file_digest(path: Path) -> str:

@@ -11,7 +11,7 @@ from sweep.model.spec import Spec
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import SweepRecord, TrialRecord
 from sweep.tracking.runs import ranked
-from sweep.tracking.text import number
+from sweep.tracking.text import number, val_name
 
 PLAIN_EVERY = 10  # seconds between plain lines, when no trial is a new best
 
@@ -60,9 +60,11 @@ class Progress:
         self.numbers.add(trial.number)
         self.best = ranked([*self.best, trial], self.sweep.metric)[:1]
         status, best = counted(len(self.numbers), "trial"), self.best[0]
-        if best.state == "complete":
+        if best.has_model:
             score, shape = number(best.val[self.sweep.metric]), Spec.from_dict(best.params).shape
-            status += f", best val {self.sweep.metric} {score} ({best.name}, {shape})"
+            status += (
+                f", best {val_name(self.sweep)} {self.sweep.metric} {score} ({best.name}, {shape})"
+            )
         self.bar.update(self.task, description=status)
         if trial.state == "failed" and trial.note not in self.failures:
             self.failures.add(trial.note)
@@ -83,6 +85,7 @@ def decisions(sweep: SweepRecord) -> list[str]:
     used = ", ".join(f"{n} {kind}" for kind, n in kinds.items())
     task = sweep.task if sweep.task == "regression" else f"{sweep.task} classification"
     validation = counted(data.folds, "fold") if data.folds > 1 else "one validation split"
+    validation = validation if data.has_validation else "no validation"
     rows = f"{counted(data.rows, 'row')} ({data.test_rows:,} for the test)"
     ignored = [f'Ignored "{c["name"]}": {c["reason"]}' for c in inputs if c["kind"] == "ignored"]
     more = [f"Ignored {len(ignored) - 8} more; `sweep inspect` lists them."] * (len(ignored) > 8)

@@ -9,8 +9,10 @@ from filelock import FileLock
 
 from sweep.model.errors import InputError, SweepError
 from sweep.model.storage import scores_in
+from sweep.tracking.failures import failing_plainly
 from sweep.tracking.folder import SweepFolder, check_name, store_path
 from sweep.tracking.registry import Registry, Version
+from sweep.tracking.store import check_writable, is_read_only, registry_uri, server
 
 if TYPE_CHECKING:
     from sweep.api.candidate import Candidate
@@ -64,7 +66,8 @@ def promote(
     from sweep.api.candidate import Candidate
 
     registry = Registry(folder.store, create=True)
-    with _turn(folder.store), registry.reaching():
+    with _turn(folder.store), failing_plainly(folder.store, server(folder.store)):
+        registry.keep_copies(model)
         candidate = Candidate.choose(folder, trial)
         champion = registry.champion(model)
         comparison, notes = None, list[str]()
@@ -96,7 +99,10 @@ def rollback(model: "str | Promotion", *, store: str | Path | None = None) -> Pr
 
 def _turn(store: Path) -> AbstractContextManager[Any]:
     """One move at a time, so that each is judged against the champion that it replaces."""
-    return FileLock(store / ".promote.lock") if store.is_dir() else nullcontext()
+    if registry_uri(store) is None:
+        check_writable(store)
+    can_lock = store.is_dir() and not is_read_only(store)
+    return FileLock(store / ".promote.lock") if can_lock else nullcontext()
 
 
 def _challenge(
@@ -143,12 +149,13 @@ def _checked_version(registry: Registry, model: str, candidate: "Candidate") -> 
                 candidate.check(registry.load(version))
             except SweepError:  # the run still holds the model, so its copy can be mended
                 candidate.check(candidate.model)
-                registry.upload(model, candidate.model, candidate.run_id)
+                registry.mend(version, candidate.model)
                 candidate.check(registry.load(version))
             return version
     candidate.check(candidate.model)
-    source = registry.upload(model, candidate.model, candidate.run_id)
-    version = registry.add(model, source, candidate.run_id, candidate.tags, candidate.description)
+    version = registry.add(
+        model, candidate.model, candidate.run_id, candidate.tags, candidate.description
+    )
     try:
         candidate.check(registry.load(version))
     except SweepError:

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 from sweep.model.errors import InputError, SweepError
 from sweep.model.storage import Member, StoredModel
 from sweep.tracking import attachments
+from sweep.tracking.disk import write_whole
 from sweep.tracking.experiment import Experiment
-from sweep.tracking.folder import SweepFolder, store_path, write_whole
+from sweep.tracking.folder import SweepFolder, store_path
 from sweep.tracking.standings import Standings
+from sweep.tracking.store import is_read_only, server
+from sweep.train.threads import single_threaded
 
 if TYPE_CHECKING:
     from sweep.reporting.page import Report
@@ -52,19 +55,23 @@ class Reporter:
     def report(self) -> "Report":
         from sweep.reporting.page import build_report
 
-        return build_report(self.sweep, self._model())
+        with single_threaded():
+            return build_report(self.sweep, self._model())
 
     def attach(self, again: bool = True) -> None:
         """A sweep has its summary run, and so a place for the report, once it has stopped."""
         outcome, winner = self.sweep.outcome, self.sweep.winner
         if not outcome or not outcome.run_id:
             return
+        store = self.sweep.folder.store
+        if server(store) is None and is_read_only(store):
+            return
         with attachments.failing_plainly():
-            if self._experiment.was_deleted:
+            if self._experiment.was_deleted or not self._experiment.is_active(outcome.run_id):
                 return
             if not again and attachments.has_report(self._experiment, outcome.run_id):
                 return
-            if winner and winner.run_id:
+            if winner and winner.run_id and self._experiment.is_active(winner.run_id):
                 attachments.attach_plots(self._experiment, winner.run_id, self.report.plots)
             attachments.attach_report(self._experiment, outcome.run_id, self.report.html)
 
@@ -76,6 +83,9 @@ class Reporter:
         """The winner's. With MLflow out of reach there is none, and the report says so."""
         if not (winner := self.sweep.winner):
             return None
+        with suppress(SweepError), attachments.failing_plainly():
+            if winner.name == "ensemble" and winner.run_id:  # it outlasts its members' runs
+                return self._experiment.model(winner.run_id)
         with suppress(SweepError), attachments.failing_plainly():
             members = [replace(self._member(n), share=own) for n, own in winner.members.items()]
             return StoredModel(self.sweep.folder.encoder(), members)

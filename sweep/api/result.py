@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.model.errors import InputError
 from sweep.model.spec import Spec
+from sweep.surroundings import borrowed
 from sweep.tracking.folder import SweepFolder, store_path
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
@@ -34,13 +35,14 @@ class SweepResult(Standings):
 
     @property
     def study(self) -> "optuna.Study":
-        from sweep.search.journal import load_study
+        with borrowed():
+            from sweep.search.journal import load_study
 
-        return load_study(self.folder.journal)
+            return load_study(self.folder.journal)
 
     def to_dict(self) -> dict[str, Any]:
         shown = {"number", "state", "run_id", "epochs_trained", "best_epoch", "params"}
-        shown |= {"train", "val", "seconds", "note"}
+        shown |= {"train", "val", "seconds", "note", "run_deleted"}
         outcome = self.outcome.model_dump() if self.outcome else {}
         return {
             "name": self.name,
@@ -52,6 +54,7 @@ class SweepResult(Standings):
             "rows": self.record.data.rows,
             "test_rows": self.record.data.test_rows,
             "folds": self.record.data.folds,
+            "has_validation": self.record.data.has_validation,
             "winner": asdict(self.winner) if self.winner else None,
             "ensemble": outcome.get("ensemble"),
             "baselines": outcome.get("baselines", {}),

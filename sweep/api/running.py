@@ -1,17 +1,18 @@
 """What surrounds a sweep's loop, for `run` and `resume` alike: workers, Ctrl-C, a full disk."""
 
+import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sweep import __version__
 from sweep.model.errors import SweepError
-from sweep.search.pool import LocalPool, Pool
-from sweep.tracking.store import cannot_write
+from sweep.search.pool import LocalPool, Pool, count_gpus
+from sweep.tracking.disk import cannot_write
 
 if TYPE_CHECKING:
     from sweep.api.result import SweepResult
@@ -37,8 +38,10 @@ def workers(
 
         pool = ClusterPool(cluster, jobs, device, __version__)
     else:
-        jobs = jobs or usable_cores()
-        pool = LocalPool(min(jobs, trials or jobs), device)
+        n_gpus = count_gpus() if device == "cuda" else 0
+        # Several workers on one GPU would only take turns on it, and run it out of memory.
+        jobs = jobs or (max(1, n_gpus) if device == "cuda" else usable_cores())
+        pool = LocalPool(min(jobs, trials or jobs), device, n_gpus)
     with closing(pool):
         if cluster or device == "cuda":
             pool.wait_for_worker()
@@ -102,3 +105,18 @@ def coordinate(
             f"None of {len(result.trials)} trials completed. The last one {last.state}: {last.note}"
         )
     return result
+
+
+def log_what_is_left(folder: "SweepFolder", warn: Callable[[str], None]) -> None:
+    """Sends MLflow the results that an outage or a kill left on disk. The folder is locked."""
+    from sweep.search.conclusion import log_outcome
+    from sweep.tracking.logger import Logger
+
+    with stop_on_ctrl_c() as stop, writing(folder.store), Logger(folder, warn) as logger:
+        logger.log_missing(folder.trials())
+        if (outcome := folder.outcome()) and outcome.run_id is None:
+            log_outcome(folder, outcome, logger, math.inf, stop)
+        else:
+            logger.finish(math.inf, stop)
+        if logger.waiting:
+            raise SweepError(f'Not all runs of "{folder.name}" reached {logger.server}.')

@@ -161,8 +161,7 @@ def _in_this_process(follower: "Follower", token: str | None, listener: socket.s
 
     config = uvicorn.Config(
         _app(follower, token),
-        log_level="warning",
-        access_log=False,
+        log_config=None,  # Uvicorn's own would close the handlers of the caller's logging
         proxy_headers=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
         backlog=_BACKLOG,
@@ -180,7 +179,9 @@ def _in_workers(settings: list[str], host: str, port: int, workers: int) -> Cont
     options = f"""--factory --port {port} --workers {workers} --log-level warning --no-access-log
         --no-proxy-headers --timeout-graceful-shutdown {_GRACE_SECONDS}
         --timeout-worker-healthcheck 120"""
-    command = [sys.executable, "-m", "uvicorn", f"{__name__}:worker_app", "--host", host]
+    # Python and Uvicorn would each import from the current folder, where a sweep.py may lie.
+    command = [sys.executable, "-P", "-m", "uvicorn", f"{__name__}:worker_app", "--host", host]
+    command += ["--app-dir", str(Path(__file__).parents[2])]
     process = subprocess.Popen(
         [*command, *options.split()],
         env=os.environ | {_SETTINGS: json.dumps(settings), SHARED_FOLDER: shared.name},

@@ -3,7 +3,6 @@
 Heavy libraries are imported inside the functions, after the workers have begun to start.
 """
 
-import math
 import shutil
 import time as clock
 import uuid
@@ -15,9 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.api import options, running
 from sweep.data.options import ReadOptions
-from sweep.model.errors import InputError, SweepError
+from sweep.model.errors import InputError
 from sweep.search.keys import suggestion
-from sweep.tracking.store import server
 
 if TYPE_CHECKING:
     from sweep.api.result import SweepResult
@@ -67,10 +65,13 @@ def run(
     with ExitStack() as stack:
         pool = stack.enter_context(running.workers(jobs, trials, device, cluster))
         from sweep.search.space_file import load_space
-        from sweep.tracking.folder import SweepFolder, check_name, flush, slug, store_path
+        from sweep.tracking.disk import flush
+        from sweep.tracking.folder import SweepFolder, check_name, slug, store_path
+        from sweep.tracking.store import check_ready_for_runs, server
 
         searched = load_space(space, set).changed({} if ensemble else {"ensemble": False})
         root = store_path(store)
+        check_ready_for_runs(root)
         if name is not None:
             _free_name(SweepFolder(root / "sweeps" / check_name(name, "sweep")))
         from sweep.api import prepare
@@ -91,6 +92,7 @@ def run(
             made.data.save(folder.arrays)
             flush(*folder.arrays.iterdir())
             folder.save_encoder(made.encoder.to_dict())
+            folder.save_seen(made.seen)
             record = SweepRecord(
                 id=uuid.uuid4().hex[:12],
                 name=folder.name,
@@ -108,7 +110,7 @@ def run(
                 trials=trials,
                 seconds=seconds or (None if trials else options.DEFAULT_SECONDS),
                 versions=prepare.library_versions(),
-                server=server(),
+                server=server(root),
             )
             folder.save_record(record)
         del made  # from here on, the arrays are mapped from the disk and shared
@@ -132,22 +134,25 @@ def resume(
     options.check_whole("trials", trials, 1, 10**6)
     device = options.check_workers(jobs, device)
     from sweep.tracking.folder import SweepFolder, store_path
+    from sweep.tracking.store import check_ready_for_runs, server
 
     folder = SweepFolder.find(store_path(store), name)
+    check_ready_for_runs(folder.store)
     with ExitStack() as stack:
         with running.writing(folder.store):
             folder.lock()
         stack.enter_context(_holding(folder))
         record, done, outcome = folder.record(), folder.trials(), folder.outcome()
-        if record.server != server() and folder.experiment_id():
+        if record.server != server(folder.store) and folder.experiment_id():
             from sweep.tracking.experiment import check_present
 
             check_present(folder)
-        record = record.but(server=server())
+        record = record.but(server=server(folder.store))
         if outcome and outcome.state == "finished" and not (seconds or trials):
             with running.writing(folder.store):
                 folder.save_record(record)
-            return _log_what_is_left(folder, quiet)
+            return _finished(folder, quiet)
+        folder.check_whole()  # before the outcome is cleared
         used = max([outcome.seconds if outcome else 0.0, *(trial.finished_at for trial in done)])
         if seconds or trials:
             record = record.but(
@@ -195,20 +200,14 @@ def _check_data(folder: "SweepFolder") -> None:
         )
 
 
-def _log_what_is_left(folder: "SweepFolder", quiet: bool) -> "SweepResult":
+def _finished(folder: "SweepFolder", quiet: bool) -> "SweepResult":
     """A finished sweep needs no workers."""
     from sweep.api.progress import Progress
     from sweep.api.result import SweepResult
-    from sweep.tracking.logger import Logger
 
     progress = Progress(folder, quiet)
     if (outcome := folder.outcome()) and outcome.run_id is None:
-        with running.stop_on_ctrl_c() as stop, Logger(folder, progress.warn) as logger:
-            logger.log_missing(folder.trials())
-            logger.log(outcome)
-            logger.finish(math.inf, stop)
-            if logger.waiting:
-                raise SweepError(f'Not all runs of "{folder.name}" reached {server()}.')
+        running.log_what_is_left(folder, progress.warn)
     else:
         progress.say(f"{folder.name} is finished. To go on, give --time or --trials.")
     return SweepResult(folder)

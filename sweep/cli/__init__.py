@@ -64,5 +64,8 @@ def main() -> None:
         lines = map(printable, str(error).splitlines())
         print("Error:", "\n".join(lines), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        print("Error: Out of memory. Use fewer rows or columns, or allow more.", file=sys.stderr)
+        sys.exit(1)
     finally:
         gc.freeze()  # spares the interpreter a last collection of every library's objects

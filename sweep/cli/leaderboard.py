@@ -64,7 +64,7 @@ def _board(result: SweepResult) -> Table:
         complete = row.state == "complete"
         table.add_row(
             row.name,
-            *(row.scores if complete else [row.state, "", ""]),
+            *(row.scores if complete else [row.state, *[""] * (len(row.scores) - 1)]),
             *(row.widths, row.optimizer, row.lr, row.epochs),
             style="bold green" if row.is_winner else None if complete else "dim",
         )
@@ -85,14 +85,19 @@ def print_listing(listing: "Listing") -> None:
         )
         for own in listing.sweeps:
             score = "-" if own.best is None else f"{own.metric} {number(own.best)}"
-            table.add_row(own.name, own.state, f"{own.trials:,}", score, _age(own.created))
+            trials = "-" if own.problem else f"{own.trials:,}"
+            table.add_row(printable(own.name), own.state, trials, score, _age(own.created))
         console.print(table)
     if listing.models:
         table = grid(*(Column(name, overflow="fold") for name in ("model", "champion", "from")))
         for model in listing.models:
             origin = f"{model.run} of {model.sweep}" if model.sweep else "-"
-            table.add_row(printable(model.name), f"version {model.version}", printable(origin))
+            version = f"version {model.version}" + (", lost" if model.problem else "")
+            table.add_row(printable(model.name), version, printable(origin))
         console.print("", table)
+    problems = [own.problem for own in listing.sweeps] + [own.problem for own in listing.models]
+    for problem in filter(None, problems):
+        console.print(f"\n{printable(problem)}", style="yellow", soft_wrap=True)
 
 
 def _age(created: float) -> str:

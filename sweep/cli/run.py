@@ -14,7 +14,7 @@ from sweep.cli.show import print_result
 if TYPE_CHECKING:
     from sweep.api.result import SweepResult
 
-Jobs = Annotated[int | None, option("--jobs", "N", "Worker processes; else one a core.")]
+Jobs = Annotated[int | None, option("--jobs", "N", "Worker processes; else one a core, or a GPU.")]
 Device = Annotated[str, option("--device", "NAME", "auto, cpu or cuda.")]
 Cluster = Annotated[str | None, option("--cluster", "ADDRESS", "Train on this Dask cluster.")]
 Quiet = Annotated[bool, option("--quiet", None, "Show no progress.")]

@@ -24,7 +24,8 @@ def print_trial(result: SweepResult, trial: TrialRecord) -> None:
     if trial.val:
         test = result.winner.test if result.winner and wins else {}
         table = grid(Column(), *map(figures, trial.val))
-        for part, scores in (("train", trial.train), ("val", trial.val), ("test", test)):
+        val = trial.val if result.record.data.has_validation else {}
+        for part, scores in (("train", trial.train), ("val", val), ("test", test)):
             if scores:
                 table.add_row(part, *(number(scores.get(name)) for name in trial.val))
         console.print(table, "")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 import pyarrow as pa
@@ -22,9 +22,11 @@ from sweep.data.source import Source
 from sweep.model import names
 from sweep.model.columns import HINTS
 from sweep.model.errors import InputError
-from sweep.model.names import listed, quoted
 
 _CHUNK_ROWS = 50_000
+_CHUNK_CELLS = 5_000_000
+_BLOCK_CHARACTERS = 1 << 22
+_BYTES_PER_CHARACTER = 2  # what JSON that is parsed in one piece counts as
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
@@ -67,6 +69,7 @@ class Chunks:
     def whole(self, as_written: bool = True) -> pd.DataFrame:
         """All the rows at once, if they fit in memory. Unless `as_written`, some may be parsed."""
         self._whole, self._as_written = True, as_written
+        self._source.is_held_whole = True
         frames, n_rows, n_bytes = [], 0, 0
         for frame in self._frames():
             frames.append(frame)
@@ -88,6 +91,8 @@ class Chunks:
                 yield frame
         except PermissionError:
             raise InputError(f"No permission to read {shown}. Change that, or copy it.") from None
+        except MemoryError:
+            raise InputError(f"{shown} does not fit in memory. Use a sample of it.") from None
         except UnicodeError:
             raise InputError(f"{shown} mixes text encodings. Save it again as UTF-8.") from None
         except _DAMAGE as error:
@@ -112,12 +117,14 @@ class Chunks:
         self.notes += reader.notes + rows.left_out_note(left_out)
 
     def _workbook(self) -> Iterator[pd.DataFrame]:
-        from python_calamine import CalamineError, CalamineWorkbook
+        from python_calamine import CalamineError
+
+        from sweep.data.workbooks import read_sheet
 
         try:
             with self._source.binary() as stream:
-                grid = self._sheet(CalamineWorkbook.from_filelike(stream))
-        except CalamineError as error:
+                grid = read_sheet(stream, self._options.sheet, self.notes)
+        except (CalamineError, KeyError, SyntaxError) as error:
             raise _damaged(self._source.shown, error) from None
         head = grid[: layout.HEAD_ROWS + (self._options.header or 0)]
         found = layout.find_layout(head, self._options)
@@ -127,36 +134,10 @@ class Chunks:
         self.notes += found.notes + rows.left_out_note(left_out)
         yield frame
 
-    def _sheet(self, book: Any) -> list[list[Any]]:
-        sheets, wanted = book.sheet_names, self._options.sheet
-        if wanted is None:
-            # A cover or a sheet of notes often comes first, so take the one with the most cells.
-            shown = [s.name for s in book.sheets_metadata if str(s.visible).endswith(".Visible")]
-            loaded = [
-                book.get_sheet_by_name(name, load_merged_cells=False) for name in shown or sheets
-            ]
-            sheet = max(loaded, key=lambda s: s.height * s.width)
-            if others := [s.name for s in loaded if s is not sheet and s.height]:
-                self.notes.append(
-                    f"Read the largest sheet, {quoted(sheet.name)}, not {listed(others)}. "
-                    "--sheet chooses another."
-                )
-        else:
-            place = names.find(wanted, sheets)
-            if place is None and wanted.isdecimal() and 1 <= int(wanted) <= len(sheets):
-                place = int(wanted) - 1
-            if place is None:
-                hint = names.suggestion(wanted, sheets)
-                raise InputError(f"The workbook has no sheet {quoted(wanted)}. {hint}")
-            sheet = book.get_sheet_by_index(place, load_merged_cells=False)
-        if not sheet.height:
-            return []
-        # Empty columns at the left go. Empty rows on top stay, to keep the sheet's row numbers.
-        margin = sheet.start[1]
-        return [list(map(_cell, row[margin:])) for row in sheet.to_python(skip_empty_area=False)]
-
     def _parquet(self) -> Iterator[pd.DataFrame]:
         import pyarrow.parquet
+
+        from sweep.data.parquet import pieces
 
         with self._source.binary() as stream:
             file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
@@ -168,7 +149,7 @@ class Chunks:
             self.types = dict(zip(columns, file.schema_arrow.types, strict=True))
             # Integers with gaps stay integers, so that they come back as they were written.
             nullable = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
-            for batch in file.iter_batches(_CHUNK_ROWS):
+            for batch in pieces(stream, _CHUNK_ROWS):
                 n_done += batch.num_rows
                 self.fraction = n_done / n_rows
                 named = batch.rename_columns(columns)
@@ -176,23 +157,32 @@ class Chunks:
 
     def _json(self) -> Iterator[pd.DataFrame]:
         # A key may be absent from any record, so the columns take a pass of their own.
-        keys = list(dict.fromkeys(key for record in self._records() for key in record))
-        limits.check_columns(len(keys))
+        keys = self._keys()
         columns = layout.unique_names(keys, self._options, self.notes)
         records = self._records()
-        while some := list(islice(records, _CHUNK_ROWS)):
+        while some := list(islice(records, min(_CHUNK_ROWS, _CHUNK_CELLS // max(1, len(keys))))):
             self.fraction = self._source.fraction_read
             grid = [[record.get(key) for key in keys] for record in some]
             yield pd.DataFrame(grid, columns=columns, dtype=object)
 
+    def _keys(self) -> list[str]:
+        keys: dict[str, Any] = {}
+        for n_rows, record in enumerate(self._records(), 1):
+            keys |= record
+            limits.check_columns(len(keys))
+            if self._whole and n_rows % _CHUNK_ROWS == 0:
+                n_all = int(n_rows / self._source.fraction_read)
+                limits.check_size(n_all, limits.BYTES_PER_OBJECT * n_all * len(keys))
+        return list(keys)
+
     def _records(self) -> Iterator[dict[str, Any]]:
         with self._source.text() as text:
-            for number, line in enumerate(text, 1):
+            for number, line in enumerate(self._lines(text), 1):
                 if not line.strip() or line.startswith(("#", "//")):
                     continue
                 is_array = line.lstrip().startswith("[")
                 try:
-                    found = json.loads(line + text.read()) if is_array else [json.loads(line)]
+                    found = json.loads(line) if is_array else [json.loads(line)]
                 except (ValueError, RecursionError) as error:
                     number += getattr(error, "lineno", 1) - 1 if is_array else 0
                     found = [None]
@@ -203,10 +193,20 @@ class Chunks:
                     )
                 yield from found
 
-
-def _cell(cell: Any) -> Any:
-    """A workbook keeps every number as a float, but shows 7, not 7.0."""
-    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) < 1e15 else cell
+    def _lines(self, text: IO[str]) -> Iterator[str]:
+        """The lines of JSON text. One that opens an array takes in the rest of the file."""
+        while line := text.readline(_BLOCK_CHARACTERS):
+            is_array = line.lstrip().startswith("[")
+            if is_array or (len(line) == _BLOCK_CHARACTERS and not line.endswith("\n")):
+                self._source.is_held_whole = True
+                parts, read = [line], text.read if is_array else text.readline
+                while (is_array or line[-1] != "\n") and (line := read(_BLOCK_CHARACTERS)):
+                    parts.append(line)
+                    n_held = sum(map(len, parts))
+                    n_all = n_held / self._source.fraction_read if is_array else n_held
+                    limits.check_size(0, int(_BYTES_PER_CHARACTER * n_all))
+                line = "".join(parts)
+            yield line
 
 
 def _padding(frame: pd.DataFrame) -> list[str]:
@@ -216,7 +216,9 @@ def _padding(frame: pd.DataFrame) -> list[str]:
 
 
 def _size(frame: pd.DataFrame) -> int:
-    return sum(column.array.nbytes for _, column in frame.items())
+    n_objects = len(frame) * int((frame.dtypes == "object").sum())
+    n_bytes = sum(column.array.nbytes for _, column in frame.items())
+    return n_bytes + n_objects * (limits.BYTES_PER_OBJECT - 8)  # `nbytes` counts their addresses
 
 
 def _damaged(shown: str, error: Exception) -> InputError:

@@ -9,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from sweep.model.batch import Batch
-from sweep.model.columns import CategoryColumn, Column, DateColumn, NumberColumn, without_gaps
-from sweep.model.names import counted, fold, printable, quoted
+from sweep.model.columns import (
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    digest,
+    without_gaps,
+)
+from sweep.model.names import counted, printable, quoted
 
 _MOST_MALFORMED = 1000  # distinct malformed cells that a model lists
 
@@ -74,7 +81,7 @@ def accepted(
         if len(bad) > _MOST_MALFORMED:
             column = replace(column, lenient=True)
         else:
-            malformed = sorted({fold(found.cells[i]) for i in bad})
+            malformed = sorted({digest(found.cells[i]) for i in bad})
             column = replace(column, missing=(*column.missing, *malformed))
     if n_infinite := np.count_nonzero(np.isinf(values)):
         notes.append(f"{name} has {counted(n_infinite, 'infinite value')}, treated as missing.")

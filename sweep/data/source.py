@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from sweep.data import limits
 from sweep.model.errors import InputError
 from sweep.model.names import listed, nearest, quoted
 
@@ -29,6 +30,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _SAMPLE_BYTES = 1 << 16
+_ENOUGH_TO_ESTIMATE = 1 << 24  # unpacked bytes, from which a file's whole size is estimated
 
 
 def table_name(path: Path) -> str:
@@ -60,6 +62,7 @@ class Source:
         self.size = self.path.stat().st_size if self._piped is None else len(self._piped)
         self._file: IO[bytes] | None = None
         self._inner_name = self.path.name
+        self.is_held_whole = False  # set by a reader that will keep all of it in memory
 
     @property
     def fraction_read(self) -> float:
@@ -105,6 +108,8 @@ class Source:
                 else:
                     self._inner_name = self._member(archive)
                     stream = stack.enter_context(archive.open(self._inner_name))
+            if stream is not self._file:
+                stream = io.BufferedReader(_Watched(stream, self._file, self), _SAMPLE_BYTES)
             yield stream
 
     @contextmanager
@@ -161,6 +166,35 @@ class Source:
         if archive.getinfo(str(tables[0])).flag_bits & 1:
             raise InputError(f"{self.shown} has a password. Unpack it first.")
         return str(tables[0])
+
+
+class _Watched(io.RawIOBase):
+    """An unpacking stream that stops a small file from filling the memory."""
+
+    def __init__(self, unpacked: IO[bytes], packed: IO[bytes], source: Source) -> None:
+        self._unpacked, self._packed, self._source = unpacked, packed, source
+        self._line_bytes = 0  # a line is held whole, even by a reader that streams
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._unpacked.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._unpacked.read(min(len(buffer), _ENOUGH_TO_ESTIMATE))
+        buffer[: len(block)] = block
+        has_line_end = b"\n" in block or b"\r" in block
+        self._line_bytes = 0 if has_line_end else self._line_bytes + len(block)
+        n_held = self._unpacked.tell() if self._source.is_held_whole else self._line_bytes
+        if n_held > _ENOUGH_TO_ESTIMATE:
+            size = self._source.size
+            whole = self._unpacked.tell() * size // max(1, self._packed.tell())
+            limits.check_unpacking(size, whole, "If it is, unpack it first.")
+        return len(block)
 
 
 def _blocks(read: Callable[[], bytes]) -> Iterator[tuple[bytes, int]]:

@@ -1,5 +1,6 @@
 """Decides which rows test, and which fold validates on each of the others."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ TEST_SHARE, MOST_TEST_ROWS = 0.2, 10_000
 FEWEST_TO_TEST = 20  # with fewer rows, a test score would rest on three or less
 FEWEST_TO_VALIDATE = 10
 MOST_ROWS_FOR_FOLDS = 60_000  # above this, one long training beats five short ones
+TIME_BLOCKS = 20  # few enough that a block outlasts a spell of bad luck, and enough to resample
+FEWEST_TIME_BLOCKS = 5
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ def copies(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
     if len(n_alike) == n:
         return np.arange(n)
     _, equal, n_equal = np.unique(_mix(key, y), return_inverse=True, return_counts=True)
-    expected = np.log(n) + sum(_log_share(column) for column in columns)
+    expected = log_expected_count(columns, n)
     # Rows alike in their inputs are copies whatever their target, if chance rules those out.
     by_inputs = expected < 0
     # Inputs that are common may still carry copies, which show as a repeated rare target.
@@ -50,6 +53,11 @@ def _mix(key: np.ndarray, column: np.ndarray) -> np.ndarray:
     return key ^ (key >> np.uint64(29))
 
 
+def log_expected_count(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """For each row, the log of how many like it chance would give, were the columns unrelated."""
+    return np.log(n_rows) + sum(_log_share(column) for column in columns)
+
+
 def _log_share(column: np.ndarray) -> np.ndarray:
     _, index, counts = np.unique(column, return_inverse=True, return_counts=True)
     return np.log(counts / len(column))[index]
@@ -63,6 +71,29 @@ def _joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     n = a.max() + b.max() + 2
     links = coo_array((np.ones(len(a), bool), (a, a.max() + 1 + b)), shape=(n, n))
     return np.unique(csgraph.connected_components(links)[1][a], return_inverse=True)[1]
+
+
+def units_of_test_file(
+    columns: list[np.ndarray], y: np.ndarray, groups: np.ndarray | None, order: np.ndarray | None
+) -> np.ndarray:
+    """For each row of a separate test table, the set of rows that it is resampled with."""
+    units = copies(columns, y)
+    if groups is not None:
+        units = _joined(units, groups)
+    return units if order is None else _time_blocks(units, order)
+
+
+def _time_blocks(units: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Merges units into stretches of time, since the errors of neighbouring rows go together."""
+    by_time = np.argsort(order, kind="stable")
+    # Rows of one moment get one rank, and so stay together.
+    ranks = np.searchsorted(order[by_time], order)
+    blocks = ranks * TIME_BLOCKS // len(order)
+    if len(np.unique(blocks)) < FEWEST_TIME_BLOCKS:  # a coarse column, such as the year
+        blocks = np.argsort(by_time) * TIME_BLOCKS // len(order)
+    first_block = np.full(units.max() + 1, TIME_BLOCKS)
+    np.minimum.at(first_block, units, blocks)
+    return first_block[units]
 
 
 def _deal(order: np.ndarray, sizes: np.ndarray, shares: list[float]) -> np.ndarray:
@@ -107,14 +138,14 @@ def split_rows(
             test_size = 0.0
             notes.append(f"{n} rows leave none for a test score.")
     if folds is None and n < FEWEST_TO_VALIDATE and not test_size:
-        notes.append(
-            "Nor can any be spared for validation, so every score is on the training rows."
-        )
+        notes.append("No row can be spared for validation, so trials are scored on training rows.")
         return Split(np.full(n, ALWAYS_TRAIN, np.int8), units, notes)
     if order is not None:
         if folds not in (None, 1):
             raise InputError("--order-by validates on the later rows only; leave out --folds.")
         fold = _by_time(units, order, test_size)
+        if (is_test := fold == TEST).any():
+            units[is_test] = n_units + _time_blocks(units[is_test], order[is_test])
     else:
         fold = _at_random(units, y, classes, folds, test_size, np.random.default_rng(seed))
     return Split(fold.astype(np.int8), units, notes)

@@ -48,13 +48,28 @@ class Table:
     task: str
     classes: list[Any]
     y: np.ndarray  # float64 amounts, or int64 places in `classes`
-    groups: np.ndarray | None
-    order: np.ndarray | None
+    groups: Parsed | None  # the column of --group-by
+    order: Parsed | None  # the column of --order-by
     notes: list[str]
 
     @property
     def values(self) -> list[np.ndarray]:
         return [parsed.values for parsed in self._inputs]
+
+    @cached_property
+    def group_numbers(self) -> np.ndarray | None:
+        """Each row's group, counted from 0. A row with no value is a group by itself."""
+        if self.groups is None:
+            return None
+        numbers, gaps = self.groups.values.astype(np.int64), self.groups.gaps
+        if gaps.any():
+            numbers[gaps] = len(self.groups.keys) + np.arange(np.count_nonzero(gaps))
+            numbers -= 1  # code 0 was the gap
+        return numbers
+
+    @property
+    def order_values(self) -> np.ndarray | None:
+        return None if self.order is None else self.order.values
 
     @cached_property
     def fingerprint(self) -> str:
@@ -67,7 +82,7 @@ class Table:
                 if not parsed.keys:  # one bit pattern for every NaN, and for both zeros
                     values = np.where(parsed.gaps, np.inf, values + 0.0)
                 digest.update(np.ascontiguousarray(values).data)
-        for extra in (self.groups, self.order):
+        for extra in (self.group_numbers, self.order_values):
             if extra is not None:
                 digest.update(np.ascontiguousarray(extra).data)
         return digest.hexdigest()[:16]
@@ -263,18 +278,15 @@ def _no_inputs(columns: dict[str, Parsed | Ignored]) -> InputError:
     )
 
 
-def _groups(series: pd.Series, notes: list[str]) -> np.ndarray:
+def _groups(series: pd.Series, notes: list[str]) -> Parsed:
     parsed = as_category(str(series.name), batch.distinct(series), Choice())
-    groups = parsed.values.astype(np.int64)
     if n_gaps := np.count_nonzero(parsed.gaps):
         rows = counted(n_gaps, "row")
         notes.append(f"{quoted(series.name)} is empty in {rows}; each is a group of its own.")
-        groups[parsed.gaps] = len(parsed.keys) + np.arange(n_gaps)
-        groups -= 1  # code 0 was the gap
-    return groups
+    return parsed
 
 
-def _order(name: str, parsed: Parsed | None) -> np.ndarray:
+def _order(name: str, parsed: Parsed | None) -> Parsed:
     if parsed is None:
         raise InputError(f"--order-by needs numbers or dates, and {quoted(name)} holds neither.")
     if n_gaps := np.count_nonzero(parsed.gaps):
@@ -282,7 +294,7 @@ def _order(name: str, parsed: Parsed | None) -> np.ndarray:
             f"--order-by needs a value in every row, but {quoted(name)} has none in "
             f"{counted(n_gaps, 'row')}. Fill them in, or remove those rows."
         )
-    return parsed.values
+    return parsed
 
 
 def _facts(role: Parsed | Ignored) -> dict[str, Any]:

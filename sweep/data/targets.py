@@ -12,7 +12,7 @@ from sweep.data.kinds import as_category
 from sweep.data.limits import MOST_CLASSES
 from sweep.data.parsed import Parsed, option
 from sweep.model import batch, cells
-from sweep.model.columns import CategoryColumn, DateColumn, NumberColumn
+from sweep.model.columns import CategoryColumn, DateColumn, NumberColumn, digest
 from sweep.model.errors import InputError
 from sweep.model.names import fold, listed, quoted, readable
 
@@ -74,7 +74,9 @@ def ordered_classes(parsed: Parsed) -> tuple[CategoryColumn, list[Any], np.ndarr
         order.sort(key=lambda i: numbers[i] or 0.0)
     index = np.full(len(parsed.keys), -1, np.int64)
     index[[places[i] for i in order]] = np.arange(len(order))
-    column = replace(parsed.column, levels=tuple(parsed.keys[places[i]] for i in order))
+    levels = tuple(parsed.keys[places[i]] for i in order)
+    # Whatever is no class counts as no target, so the model need not hold the cells that were none.
+    column = replace(parsed.column, levels=levels, missing=())
     return column, [labels[i] for i in order], index[parsed.values]
 
 
@@ -120,7 +122,8 @@ def _as_labels(name: str, series: pd.Series, choice: Choice, numbers: Parsed | N
     if numbers is not None and isinstance(numbers.column, NumberColumn):
         # A word that comes up again and again among numbers is a class of its own.
         counts = dict(zip(map(fold, found.cells), found.counts().tolist(), strict=True))
-        slips = [text for text in numbers.column.missing if counts.get(text, 0) <= 1]
+        malformed = set(numbers.column.missing)
+        slips = [text for text, n in counts.items() if n == 1 and digest(text) in malformed]
         missing += [t for t in texts if t.lower() in cells.NOT_NUMBERS | cells.INFINITIES] + slips
         notes = numbers.notes if slips else []
     elif choice.kind != "category":

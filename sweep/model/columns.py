@@ -1,5 +1,6 @@
 """The decisions about one column, which turn its cells into values in training and ever after."""
 
+import hashlib
 import math
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from . import batch, cells, dates
 from .names import fold, quoted, readable
+from .spreadsheets import as_text
 
 HINTS = "sweep.hints"  # the key of a frame's attrs that holds, as JSON, a Hint per column
 _UNDECLARED = ("", "na", "n/a", "none")  # pandas and R turn these into one another
@@ -26,12 +28,17 @@ class Hint(NamedTuple):
 NO_HINT = Hint()
 
 
+def digest(cell: Any) -> str:
+    """Recognises a cell without holding it: a stray remark among numbers may be private."""
+    return f"sha256:{hashlib.sha256(fold(cell).encode(errors='replace')).hexdigest()[:8]}"
+
+
 @dataclass(frozen=True)
 class Measured:
     """What number and date columns share."""
 
     name: str
-    missing: Sequence[str] = ()  # declared by the user, or found malformed in training
+    missing: Sequence[str] = ()  # what the user declared, and a `digest` of each malformed cell
     lenient: bool = False  # training had too many malformed cells to list, so any is a gap
     fixed: bool = False  # the user chose the decimal mark or day order, against what cells show
     low: float = -math.inf
@@ -51,10 +58,13 @@ class Measured:
         """Turns the cells that are known to mean nothing into gaps."""
         if not self.missing and not self.lenient:
             return values
-        return [
-            math.nan if (value is None and self.lenient) or fold(cell) in self._missing else value
-            for cell, value in zip(found, values, strict=True)
-        ]
+        pairs = zip(found, values, strict=True)
+        return [math.nan if self._means_nothing(*pair) else pair[1] for pair in pairs]
+
+    def _means_nothing(self, cell: Any, value: float | None) -> bool:
+        if fold(cell) in self._missing:
+            return True
+        return value is None and (self.lenient or digest(cell) in self._missing)
 
 
 @dataclass(frozen=True)
@@ -165,6 +175,8 @@ class CategoryColumn:
     def codes(self) -> dict[str, int]:
         """The code of each known key, from 1."""
         codes = {level: code for code, level in enumerate(self.levels, 1)}
+        # A label such as "=a" has a mark before it in the CSV files that we write.
+        codes |= {as_text(key): code for key, code in codes.items() if as_text(key) not in codes}
         for stand_in in _UNDECLARED:
             if stand_in in codes:
                 return dict.fromkeys(_UNDECLARED, codes[stand_in]) | codes

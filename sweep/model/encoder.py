@@ -125,14 +125,12 @@ class Encoder:
         if place is None:
             hint = names.suggestion(column.name, frame.columns)
             raise InputError(f"The table has no target column {quoted(column.name)}. {hint}")
-        series = frame.iloc[:, place]
         if isinstance(column, CategoryColumn):
-            found = batch.distinct(series)
+            found = batch.distinct(frame.iloc[:, place])
             index = {level: i for i, level in enumerate(column.levels)}
             classes = [index.get(column.key(cell), -1) for cell in found.cells]
             return np.array(classes, np.int64)[found.index]
-        found, parsed = _read(column, series, json.loads(frame.attrs.get(HINTS, "{}")), [])
-        y = without_gaps(column, found.spread(parsed))
+        y = read_values(column, frame)
         return ((y - self.target.mean) / self.target.scale).astype(np.float32)
 
     def standardise(self, values: Sequence[np.ndarray], out: np.ndarray) -> np.ndarray:
@@ -149,8 +147,8 @@ class Encoder:
     def to_dict(self) -> dict[str, Any]:
         return {
             "target": asdict(self.target),
-            "target_column": _plain(self.target_column),
-            "columns": [_plain(column) for column in self.columns],
+            "target_column": column_to_dict(self.target_column),
+            "columns": [column_to_dict(column) for column in self.columns],
             "centers": self.centers.tolist(),
             "spreads": self.spreads.tolist(),
             "example": self.example,
@@ -158,13 +156,10 @@ class Encoder:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Encoder":
-        def column(fields: Mapping[str, Any]) -> Any:
-            return KINDS[fields["kind"]](**fields)
-
         return cls(
             Target(**stored["target"]),
-            column(stored["target_column"]),
-            [column(fields) for fields in stored["columns"]],
+            column_from_dict(stored["target_column"]),
+            [column_from_dict(fields) for fields in stored["columns"]],
             np.array(stored["centers"], np.float64),
             np.array(stored["spreads"], np.float64),
             stored["example"],
@@ -229,6 +224,13 @@ class Encoder:
             values[np.isinf(values)] = np.nan
 
 
+def read_values(column: NumberColumn | DateColumn, frame: Any) -> np.ndarray:
+    """That column of a DataFrame, with NaN for each gap and each cell that cannot be read."""
+    series = frame.iloc[:, names.find(column.name, frame.columns)]
+    found, parsed = _read(column, series, json.loads(frame.attrs.get(HINTS, "{}")), [])
+    return without_gaps(column, found.spread(parsed))
+
+
 def _read(
     column: NumberColumn | DateColumn, series: Any, hints: dict[str, Any], warnings: list[str]
 ) -> tuple[batch.Batch, list[float | None]]:
@@ -248,7 +250,11 @@ def _is_plain(cell: Any) -> bool:
     return type(cell) is float or (type(cell) is int and abs(cell) < 1e300)
 
 
-def _plain(column: Column) -> dict[str, Any]:
+def column_from_dict(fields: Mapping[str, Any]) -> Any:
+    return KINDS[fields["kind"]](**fields)
+
+
+def column_to_dict(column: Column) -> dict[str, Any]:
     """A column's fields as JSON has them: lists for tuples, and no infinite bounds."""
     return {
         key: list(value) if isinstance(value, tuple) else value

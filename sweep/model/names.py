@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import SupportsInt
 
+from .spreadsheets import as_text
+
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
@@ -45,7 +47,9 @@ def find(name: str, names: Iterable[object]) -> int | None:
     if name.strip() in texts:
         return texts.index(name.strip())
     folded = [fold(text) for text in texts]
-    return folded.index(fold(name)) if fold(name) in folded else None
+    # A name such as "=x" has a mark before it in the CSV files that we write.
+    spellings = (fold(name), fold(as_text(name)))
+    return next((folded.index(spelling) for spelling in spellings if spelling in folded), None)
 
 
 def nearest(name: str, names: Iterable[object]) -> str | None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sweep.model.names import counted
 from sweep.model.spec import Spec
 from sweep.tracking.records import Scores
+from sweep.tracking.runs import rank_of
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import headline_metrics, number
-from sweep.train.metrics import sign
 
 SHOWN = 10
 
@@ -35,6 +35,8 @@ def title(sweep: Standings) -> str:
 def score_columns(sweep: Standings) -> list[tuple[str, str]]:
     """Train stands beside validation, so that overfitting shows."""
     metric, second = headline_metrics(sweep.record)
+    if not sweep.record.data.has_validation:
+        return [("train", metric), ("train", second)]
     return [("val", metric), ("train", metric), ("val", second)]
 
 
@@ -50,7 +52,7 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
     found = [
         Row(
             trial.name,
-            trial.state,
+            "deleted" if trial.run_deleted else trial.state,
             trial.name == winner,
             scores(val=trial.val, train=trial.train),
             Spec.from_dict(trial.params).shape,
@@ -63,16 +65,17 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
     if blend := sweep.outcome and sweep.outcome.ensemble:
         wins, own = winner == "ensemble", scores(val=blend.val, train=blend.train)
         row = Row("ensemble", "complete", wins, own, f"blend of {len(blend.members)}")
-        limit = sign(sweep.metric) * blend.val[sweep.metric]
-        complete = (trial.val[sweep.metric] for trial in shown if trial.state == "complete")
-        found.insert(sum(sign(sweep.metric) * score <= limit for score in complete), row)
+        rank = rank_of(blend.val, sweep.metric)
+        n_better = sum(rank_of(t.val, sweep.metric) <= rank for t in shown if t.has_model)
+        found.insert(0 if wins else max(1, n_better), row)
     return found
 
 
 @dataclass(frozen=True)
 class Verdict:
     heading: str
-    part: str  # the rows that the scores are from: "test", or "val" where there is no test score
+    part: str  # the rows that the scores are from: "test", else "val", else "train"
+    field: str  # under which the winner and the baselines keep those scores
     score: float
     interval: tuple[float, float] | None
     others: Scores
@@ -82,22 +85,25 @@ class Verdict:
 def verdict(sweep: Standings) -> Verdict | None:
     if not (winner := sweep.winner):
         return None
-    part = "test" if sweep.metric in winner.test else "val"
-    others = dict(getattr(winner, part))
+    part = "test" if sweep.metric in winner.test else sweep.val_name
+    field = "test" if part == "test" else "val"  # with no validation rows, `val` is of training's
+    others = dict(getattr(winner, field))
     baselines = sweep.outcome.baselines if sweep.outcome else {}
     return Verdict(
         f"{'Winner' if sweep.outcome else 'Best so far'}: {winner.name}",
         part,
+        field,
         others.pop(sweep.metric),
         winner.interval,
         others,
-        {name: getattr(own, part)[sweep.metric] for name, own in baselines.items()},
+        {name: getattr(own, field)[sweep.metric] for name, own in baselines.items()},
     )
 
 
 def verdict_lines(sweep: Standings) -> list[str]:
     if not (own := verdict(sweep)):
-        return ["No trial has completed."]
+        notes = sweep.outcome.notes if sweep.outcome else []
+        return notes or ["No trial has completed."]
 
     def listed(scores: Scores) -> str:
         return ", ".join(f"{name} {number(value)}" for name, value in scores.items())

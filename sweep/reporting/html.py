@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from sweep.model import names
-from sweep.reporting import board
+from sweep.reporting import board, notes
 from sweep.tracking import text
 from sweep.tracking.standings import Standings
 
@@ -20,6 +20,7 @@ _templates = Environment(
 )
 _templates.globals |= {"board": board, "text": text, "counted": names.counted}
 _templates.filters |= {"number": text.number, "readable": names.readable}
+_templates.filters["without_cells"] = notes.without_cells
 
 
 def render(template: str, sweep: Standings, **values: Any) -> str:

@@ -12,6 +12,7 @@ from sweep.reporting.html import render
 from sweep.search.ensemble import blended
 from sweep.search.sizing import sized_domains
 from sweep.search.space import Space
+from sweep.tracking.autolog import without_autologging
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings, Winner
 from sweep.tracking.text import number
@@ -29,10 +30,11 @@ class Report:
 
 def build_report(sweep: Standings, model: StoredModel | None) -> Report:
     """`model` is the winner's, where it can be had."""
-    data = Dataset.load(sweep.folder.arrays)
+    data = sweep.folder.dataset()
     tried = [trial for trial in sweep.ranked if trial.state != "failed"]
     varied = influence.axes(tried, sized_domains(Space().changed(sweep.record.space), data))
-    shares = influence.importances(tried, varied, sweep.metric)
+    with without_autologging():
+        shares = influence.importances(tried, varied, sweep.metric)
     varied.sort(key=lambda axis: -shares.get(axis.name, 0))
     reliance = columns.reliance(model, data) if model else None
     figures: dict[str, Figure] = {}
@@ -41,13 +43,13 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
         if winner := sweep.winner:
             own = _winner_plots(sweep, winner, data)
             if reliance:
-                caption = f"rise in val {reliance.loss} when the column is shuffled"
+                caption = f"rise in {sweep.val_name} {reliance.loss} when the column is shuffled"
                 own["columns"] = search_plots.bars(reliance.rises, caption, number)
             complete = [trial for trial in sweep.ranked if trial.state == "complete"]
             figures["progress"] = search_plots.progress(sweep)
-            figures["curves"] = search_plots.curves(complete[:N_CURVES])
+            figures["curves"] = search_plots.curves(sweep, complete[:N_CURVES])
             if varied:
-                figures["against"] = search_plots.against(tried, varied, sweep.metric)
+                figures["against"] = search_plots.against(sweep, tried, varied)
             if shares:
                 caption = "share of what the hyperparameters explain"
                 shown = {name: share for name, share in shares.items() if share >= 0.005}

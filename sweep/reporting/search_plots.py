@@ -106,19 +106,21 @@ def progress(sweep: Standings) -> Figure:
     for (name, colour), level in levels.items():
         if min(scores.limits) <= level <= max(scores.limits):
             axes.axhline(level, color=colour, lw=1.2, ls="--", label=name, zorder=1.8)
-    axes.set(xlabel=f"time ({unit})", ylabel=f"val {metric} (up is better)", xlim=(0, None))
+    axes.set(
+        xlabel=f"time ({unit})", ylabel=f"{sweep.val_name} {metric} (up is better)", xlim=(0, None)
+    )
     figure.legend(loc="outside right upper")
     return figure
 
 
-def curves(trials: list[TrialRecord]) -> Figure:
+def curves(sweep: Standings, trials: list[TrialRecord]) -> Figure:
     figure, grid = panels(len(trials), min(3, len(trials)), 2.5, sharey=True)
     for axes, trial in zip(grid, trials, strict=True):
         marker = "." if len(trial.curve_epochs) < 15 else ""
-        for name, values, colour in (
-            ("train", trial.train_loss, ORANGE),
-            ("validation", trial.val_loss, BLUE),
-        ):
+        lines = [("train", trial.train_loss, ORANGE)]
+        if sweep.record.data.has_validation:
+            lines.append(("validation", trial.val_loss, BLUE))
+        for name, values, colour in lines:
             floored = np.maximum(values, 1e-9)
             axes.plot(trial.curve_epochs, floored, color=colour, lw=1.4, marker=marker, label=name)
         axes.axvline(trial.best_epoch, color=GREEN, lw=1.2, ls="--", label="kept epoch")
@@ -131,8 +133,9 @@ def curves(trials: list[TrialRecord]) -> Figure:
     return figure
 
 
-def against(trials: list[TrialRecord], varied: list[Axis], metric: str) -> Figure:
+def against(sweep: Standings, trials: list[TrialRecord], varied: list[Axis]) -> Figure:
     """The score against each hyperparameter. `trials` are best first."""
+    metric = sweep.metric
     figure, grid = panels(len(varied), min(4, len(varied)), 2.1, sharey=True)
     scores, rng = _Scores(trials, metric, []), np.random.default_rng(0)
     for axes, axis in zip(grid, varied, strict=True):
@@ -154,7 +157,7 @@ def against(trials: list[TrialRecord], varied: list[Axis], metric: str) -> Figur
             plain_ticks(axes.xaxis, is_log)
         axes.set_title("width (mean)" if axis.name == "width" else axis.name)
     for axes in grid[::4]:
-        axes.set_ylabel(f"val {metric}")
+        axes.set_ylabel(f"{sweep.val_name} {metric}")
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
     return figure
 

@@ -14,11 +14,13 @@ from typing import Any
 from sweep.model.errors import InputError, SweepError
 from sweep.search import worker
 from sweep.search.pool import Pool, WorkerLost, in_background
+from sweep.surroundings import quieten
 from sweep.train.dataset import Dataset
 from sweep.train.task import Result, Task
 
 CONNECT_SECONDS = 10
 LOOK_EVERY = 0.5  # seconds between looks at which workers the cluster has
+TASKS_PER_WORKER = 10  # Dask reckons an unknown task at 0.5 s, and wants a worker for each 5 s
 
 
 @dataclass
@@ -39,7 +41,7 @@ class ClusterPool(Pool):
             from distributed import Client
         except ImportError:
             raise InputError("--cluster needs Dask: pip install distributed") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        quieten("distributed", logging.CRITICAL)
         self.address, self.jobs, self.device, self.id = address, jobs, device, uuid.uuid4().hex
         self.members: dict[str, _Member] = {}
         self.looked, self.version = 0.0, version
@@ -57,6 +59,17 @@ class ClusterPool(Pool):
         if problem := _version_problem(f"The scheduler at {address}", found, version):
             self.client.close()
             raise InputError(problem)
+        self.broken: set[str] = set()  # the addresses of workers that can train no more
+        self.demand = self._ask_for_workers(jobs or 1)
+
+    def _ask_for_workers(self, n_workers: int) -> list[Any]:
+        """An adaptive cluster starts workers only for tasks that wait, and ours wait outside it.
+
+        So these stand in for them. They need a resource that no worker has, and never run.
+        """
+        numbers = range(TASKS_PER_WORKER * n_workers)
+        keys = [f"sweep_demand-{self.id}-{number}" for number in numbers]
+        return self.client.map(int, numbers, key=keys, resources={"sweep_demand": 1})
 
     def _check(self, address: str) -> str | None:
         try:  # through the standard library, since nothing of sweep's may be there to call
@@ -77,7 +90,7 @@ class ClusterPool(Pool):
         for address, member in list(self.members.items()):
             if address not in present or (member.latest.done() and member.latest.exception()):
                 self.members.pop(address).gone = True
-        for address in present.keys() - self.members.keys():
+        for address in present.keys() - self.members.keys() - self.broken:
             checked = in_background(self._check, address)
             self.members[address] = _Member(address, checked, checked)
 
@@ -85,6 +98,7 @@ class ClusterPool(Pool):
         members = self.members.values()
         n_busy = sum(own.latest is not own.checked and not own.latest.done() for own in members)
         idle = [own for own in members if own.latest.done() and not own.latest.exception()]
+        idle = [own for own in idle if own.address not in self.broken]
         for member in idle:
             if problem := member.checked.result():
                 raise InputError(problem)
@@ -121,9 +135,17 @@ class ClusterPool(Pool):
             )
             while not member.gone:
                 with suppress(TimeoutError):
-                    return remote.result(LOOK_EVERY)
+                    result = remote.result(LOOK_EVERY)
+                    if result.broke_worker:
+                        self._give_up_on(member)
+                    return result
             remote.cancel()
         raise WorkerLost
+
+    def _give_up_on(self, member: _Member) -> None:
+        """It gets no more trials. Where it has a nanny, a new process takes its place."""
+        self.broken.add(member.address)
+        in_background(self.client.restart_workers, [member.address])
 
     def wrap_up(self) -> None:
         ready = [own.address for own in self.members.values() if own.data is not None]

@@ -13,14 +13,14 @@ import numpy as np
 
 from sweep.model.errors import SweepError
 from sweep.model.storage import Member, StoredModel
-from sweep.search.baselines import Predictions, fit_baselines
+from sweep.search.baselines import Baselines, fit_baselines
+from sweep.search.conclusion import log_outcome
 from sweep.search.pool import Pool, WorkerLost, in_background
 from sweep.search.study import Study
 from sweep.search.verdict import conclude
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
 from sweep.tracking.records import Outcome, TrialRecord, trial_name
-from sweep.train.dataset import Dataset
 from sweep.train.task import History, Result, Task
 
 CURVE_POINTS = 200
@@ -29,6 +29,7 @@ GIVE_UP_AFTER = 25  # trials, if none of them was complete
 WRAP_UP_SECONDS = 10  # the longest that a stop waits for a first model
 MOST_UNSAVED = 8  # results; past this, training waits for the disk
 WAITING_SECONDS = 10  # with no worker for this long, the user is told
+NO_BASELINES = "The sweep was stopped before its baselines were fitted."
 
 
 class Watcher(Protocol):
@@ -63,7 +64,7 @@ class Coordinator:
         self.folder, self.pool, self.watcher, self.stop = folder, pool, watcher, stop
         self.zero = zero
         self.sweep, self.encoder = folder.record(), folder.encoder()
-        self.data = Dataset.load(folder.arrays)
+        self.data = folder.dataset()
         self.study = Study(self.sweep, self.data, folder.journal)
         self.trials: list[TrialRecord] = []
         self.running: dict[Future[Result], Running] = {}
@@ -100,15 +101,13 @@ class Coordinator:
             outcome = outcome.but(state="interrupted") if self.stop.is_set() else outcome
             while not baselines.done() and self.has_model and not self.stop.is_set():
                 wait([baselines], 0.05)
-            fitted = baselines.result() if baselines.done() and not baselines.exception() else {}
+            fitted = baselines.result() if baselines.done() else Baselines(notes=[NO_BASELINES])
             outcome = outcome.but(seconds=self.elapsed)
             outcome = conclude(self.folder, self.data, self.trials, fitted, outcome)
-            self.folder.save_outcome(outcome)
-            self.logger.log(outcome)
-            self.logger.finish(time.monotonic() + self.seconds_left + self.grace, self.stop)
-        return outcome
+            deadline = time.monotonic() + self.seconds_left + self.grace
+            return log_outcome(self.folder, outcome, self.logger, deadline, self.stop)
 
-    def _baselines(self) -> dict[str, Predictions]:
+    def _baselines(self) -> Baselines:
         # Here scikit-learn finds most of its imports loaded, which in a worker it would not.
         self.logger.imported.wait()  # two threads that import SciPy at once can break each other
         return fit_baselines(self.data)
@@ -222,7 +221,7 @@ class Coordinator:
     def _note(self, trial: TrialRecord) -> None:
         self.study.tell(trial)
         self.trials.append(trial.but(curve_epochs=[], train_loss=[], val_loss=[]))
-        self.has_model |= trial.state == "complete"
+        self.has_model |= trial.has_model
 
 
 def _record(running: Running, result: Result, elapsed: float) -> TrialRecord:

@@ -23,7 +23,7 @@ def build_ensemble(
     folder: SweepFolder, data: Dataset, trials: list[TrialRecord], metric: str
 ) -> EnsembleRecord | None:
     """None where no blend beats the best trial's loss."""
-    candidates = [t for t in ranked(trials, metric)[:CANDIDATES] if t.state == "complete"]
+    candidates = [t for t in ranked(trials, metric)[:CANDIDATES] if t.has_model]
     rows = spread(np.arange(len(data.val_y)), max(2000, MOST_VALUES // data.n_outputs))
     predictions = {t.number: folder.predictions(t.number, "val")[rows] for t in candidates}
     # Counts of right answers move in jumps, so a choice by them would fit noise.

@@ -9,7 +9,8 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _MOST_FAILED_STARTS = 3
+_MOST_FORKED = 64  # from one process; as they start, each needs four descriptors here, and then two
+_SPARE_DESCRIPTORS = 100  # for the store, MLflow and the libraries
 
 
 class WorkerLost(Exception):
@@ -68,8 +71,8 @@ def in_background(function: Callable[..., Any], *args: Any) -> Future:
 class _Process:
     """The coordinator's ends of one worker's pipes."""
 
-    def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
-        self.requests, self.replies = requests, replies
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], device: str) -> None:
+        self.requests, self.replies, self.device = requests, replies, device
         self.started = self.latest = in_background(self.receive)
 
     def send(self, message: Any) -> None:
@@ -82,6 +85,13 @@ class _Process:
         except (EOFError, pickle.UnpicklingError):
             raise WorkerLost from None
 
+    @property
+    def can_go_on(self) -> bool:
+        """Once its latest reply has come."""
+        if self.latest.exception():
+            return False
+        return self.latest is self.started or not self.latest.result().broke_worker
+
     def close(self) -> None:
         with suppress(OSError):
             self.requests.close()
@@ -91,15 +101,19 @@ class _Process:
 class LocalPool(Pool):
     """Plain subprocesses: multiprocessing would run a script with no `__main__` guard again."""
 
-    def __init__(self, jobs: int, device: str) -> None:
-        self.device, self.failed_starts = device, 0
+    def __init__(self, jobs: int, device: str, n_gpus: int = 0) -> None:
+        """With `n_gpus`, the workers are dealt out among that many GPUs."""
+        self.device, self.failed_starts, self.undo = device, 0, ExitStack()
         self.workers: list[_Process] = []
         self.parents: list[subprocess.Popen] = []
+        _allow_descriptors(jobs, self.undo)
         # Only on Linux is it safe to fork a process that has loaded torch.
-        for n_forks in [jobs - 1] if sys.platform == "linux" else [0] * jobs:
-            self._start(n_forks)
+        together = _MOST_FORKED if sys.platform == "linux" and not n_gpus else 1
+        for first in range(0, jobs, together):
+            n_forks = min(together, jobs - first) - 1
+            self._start(n_forks, f"cuda:{first % n_gpus}" if n_gpus else device)
 
-    def _start(self, n_forks: int) -> None:
+    def _start(self, n_forks: int, device: str) -> None:
         pipes = [(os.pipe(), os.pipe()) for _ in range(n_forks)]
         theirs = [end for requests, replies in pipes for end in (requests[0], replies[1])]
         # It finds `sweep` where this process did, and nothing in the user's folder shadows torch.
@@ -107,7 +121,7 @@ class LocalPool(Pool):
         program = f"import sys; sys.path.append({str(root)!r}); import {worker.__name__} as w"
         program += "; w.main(*sys.argv[1:])"
         parent = subprocess.Popen(
-            [sys.executable, "-P", "-c", program, self.device, *map(str, theirs)],
+            [sys.executable, "-P", "-c", program, device, *map(str, theirs)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=theirs,
@@ -118,13 +132,14 @@ class LocalPool(Pool):
             os.close(end)
         assert parent.stdin and parent.stdout
         self.parents.append(parent)
-        self.workers.append(_Process(parent.stdin, parent.stdout))
+        self.workers.append(_Process(parent.stdin, parent.stdout, device))
         for requests, replies in pipes:
-            self.workers.append(_Process(os.fdopen(requests[1], "wb"), os.fdopen(replies[0], "rb")))
+            ends = os.fdopen(requests[1], "wb"), os.fdopen(replies[0], "rb")
+            self.workers.append(_Process(*ends, device))
 
     def _free_worker(self) -> _Process | None:
         for own in [own for own in self.workers if own.latest.done()]:
-            if not own.latest.exception():
+            if own.can_go_on:
                 if problem := own.started.result():
                     raise InputError(problem)
                 return own
@@ -133,7 +148,7 @@ class LocalPool(Pool):
                 raise SweepError("The workers end as they start. Check that `import torch` works.")
             own.close()
             self.workers.remove(own)
-            self._start(0)
+            self._start(0, own.device)
         return None
 
     def has_free_worker(self) -> bool:
@@ -142,7 +157,7 @@ class LocalPool(Pool):
     def submit(self, arrays: Path, task: "Task") -> "Future[Result]":
         own = self._free_worker()
         assert own
-        own.send((arrays, task))
+        own.send((arrays, replace(task, device=own.device)))
         own.latest = in_background(own.receive)
         return own.latest
 
@@ -159,3 +174,30 @@ class LocalPool(Pool):
                 parent.wait(patience)
             parent.kill()
             parent.wait()
+        self.undo.close()
+
+
+def count_gpus() -> int:
+    """In another process, since the coordinator never loads torch."""
+    program = "import torch; print(torch.cuda.device_count())"
+    asked = subprocess.run([sys.executable, "-P", "-c", program], capture_output=True, text=True)
+    return int(asked.stdout.split()[-1]) if asked.returncode == 0 else 0
+
+
+def _allow_descriptors(jobs: int, undo: ExitStack) -> None:
+    """Raises the limit on open files until `undo` is closed, if the workers' pipes need that."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    needed = 2 * jobs + 2 * min(jobs, _MOST_FORKED) + _SPARE_DESCRIPTORS
+    soft, hard = limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or needed <= soft:
+        return
+    if hard != resource.RLIM_INFINITY and needed > hard:
+        raise InputError(
+            f"{jobs:,} workers need {needed:,} open files, and the limit here is {hard:,}. "
+            "Lower --jobs, or raise `ulimit -n`."
+        )
+    resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+    undo.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)

@@ -16,8 +16,6 @@ from sweep.search.space import Entry
 RANDOM_TRIALS = 8  # before TPE has enough to go on
 BEST, RECENT = 20, 80  # TPE sees only these trials, so that its cost stops growing
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
-
 
 class Window(optuna.storages.InMemoryStorage):
     """Shows a sampler these trials as the whole history."""

@@ -12,7 +12,9 @@ from sweep.search.journal import Journal
 from sweep.search.pruning import Pruner
 from sweep.search.sampler import Sampler
 from sweep.search.space import Entry, Space
+from sweep.surroundings import quieten
 from sweep.tracking.records import SweepRecord, TrialRecord
+from sweep.tracking.runs import rank_of
 from sweep.train.cost import CostModel
 from sweep.train.dataset import Dataset
 from sweep.train.metrics import sign
@@ -21,6 +23,7 @@ from sweep.train.task import Task
 
 class Study:
     def __init__(self, sweep: SweepRecord, data: Dataset, journal: Path) -> None:
+        quieten("optuna")
         self.sweep, self.space = sweep, Space().changed(sweep.space)
         domains = sizing.sized_domains(self.space, data)
         self.first = [sizing.sized_entry(entry, domains, data) for entry in self.space.first]
@@ -73,5 +76,5 @@ class Study:
         self.journal.add(trial)
         if trial.state in ("complete", "pruned"):
             self.costs.learn(spec, trial.epochs_trained, trial.seconds)
-        if loss is not None and (not self.best or loss < sign(metric) * self.best.val[metric]):
-            self.best = trial
+        if loss is not None:
+            self.best = min(self.best or trial, trial, key=lambda t: rank_of(t.val, metric))

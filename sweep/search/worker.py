@@ -29,7 +29,7 @@ def check(device: str) -> str | None:
 
     import sweep.train.trial  # noqa: F401
 
-    if device == "cuda" and not torch.cuda.is_available():
+    if device != "cpu" and not torch.cuda.is_available():
         return (
             f"--device is cuda, but torch {torch.__version__} finds no CUDA device. "
             "Install a CUDA build of torch on a machine with a GPU, or use --device cpu."
@@ -46,10 +46,24 @@ def train(data: "Dataset", task: "Task", pool_id: str = "") -> "Result":
     torch.set_num_threads(1)  # the workers already fill the cores
     torch.set_flush_denormal(True)
     try:
+        if task.device.startswith("cuda:"):
+            torch.cuda.set_device(task.device)  # or it would take memory on the first GPU too
         return run_trial(data, task, lambda: pool_id in _wrapping_up)
     except Exception as error:
         reason = f"{type(error).__name__}: {error}".splitlines()[0][:500]
-        return Result(History("failed", note=reason))
+        return Result(History("failed", note=reason), broke_worker=not _answers(task.device))
+
+
+def _answers(device: str) -> bool:
+    """After some CUDA errors, such as a failed assertion, every later call in a process fails."""
+    import torch
+
+    if device != "cpu":
+        try:
+            torch.cuda.synchronize(device)
+        except RuntimeError:
+            return False
+    return True
 
 
 def wrap_up(pool_id: str = "") -> None:

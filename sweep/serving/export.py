@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.model.errors import InputError, SweepError
 from sweep.model.names import quoted
+from sweep.model.spreadsheets import as_text
 from sweep.serving.columns import code, trained_on
 from sweep.serving.runtime import copy_runtime, requirements
 
@@ -72,7 +73,8 @@ def _write(model: "Predictor", folder: Path, onnx: bool) -> list[str]:
         (folder / page).write_text(text, "utf-8")
     (folder / "requirements.txt").write_text("\n".join(requirements(*libraries)) + "\n")
     with (folder / "example.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([model.encoder.example, model.encoder.example.values()])
+        for cells in (model.encoder.example.keys(), model.encoder.example.values()):
+            csv.writer(file).writerow(map(as_text, cells))
     return notes
 
 

@@ -1,7 +1,6 @@
 """The whole model as one ONNX graph, checked against the module that it was made from."""
 
 import json
-import logging
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from sweep.model.columns import CategoryColumn
 from sweep.model.errors import SweepError
 from sweep.model.onnx_predictor import GRAPH, OnnxPredictor
 from sweep.model.predictor import Predictor
+from sweep.surroundings import quieten
 
 _TOLERANCE = 1e-4  # in standard deviations of the target, or in probability
 
@@ -41,7 +41,7 @@ def write_graph(model: Predictor, folder: Path) -> None:
     """`folder` holds the stored model already."""
     numbers, codes = _probe(model)
     given = {name: a for name, a in (("numbers", numbers), ("codes", codes)) if a.shape[1]}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists what torchvision would add
+    quieten("torch.onnx")  # it lists what torchvision would add
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _Graph(model, list(given)).eval(),

@@ -16,6 +16,7 @@ from sweep.model.names import listed, quoted
 from sweep.model.predictor import Predictor
 
 MOST_BYTES, MOST_ROWS = 16 * 2**20, 100_000
+MOST_UNPACKED = 4 * MOST_BYTES
 MOST_VALUES = 5_000_000  # rows times the model's columns and classes
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
@@ -128,6 +129,8 @@ def _csv_rows(body: bytes) -> Rows:
         names, *cells = islice(lines, MOST_ROWS + 2)
     except (ValueError, csv.Error) as error:
         raise Refusal(400, f"The body is not UTF-8 CSV with a line of names: {error}.") from None
+    if not cells:
+        raise Refusal(400, "The CSV has only one line. Send a line of column names, then the rows.")
     return _named(names, cells)
 
 
@@ -135,13 +138,27 @@ def _parquet_rows(body: bytes) -> Rows:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    from sweep.data import parquet
+
+    too_large = Refusal(413, f"Parquet may unpack to {MOST_UNPACKED // 2**20} MiB. Send less.")
     try:
-        about = pq.read_metadata(pa.BufferReader(body))
+        file = pq.ParquetFile(pa.BufferReader(body))
+        about = file.metadata
         _check_rows(about.num_rows, min(MOST_ROWS, MOST_VALUES // max(about.num_columns, 1)))
-        unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-        if unpacked > 4 * MOST_BYTES:
-            raise Refusal(413, f"Parquet may unpack to {4 * MOST_BYTES // 2**20} MiB. Send less.")
-        return pq.read_table(pa.BufferReader(body)).to_pylist()
+        groups = map(about.row_group, range(about.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > MOST_UNPACKED:
+            raise too_large
+        # No model takes a list or a structure, and a single one may hold any number of values.
+        flat = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+        tables, n_bytes = [], 0
+        for table in parquet.pieces(pa.BufferReader(body), MOST_ROWS, flat):
+            n_bytes += sum(
+                parquet.unpacked_bytes(c) for cells in table.columns for c in cells.chunks
+            )
+            if n_bytes > MOST_UNPACKED:
+                raise too_large
+            tables.append(table)
+        return [row for table in tables for row in table.to_pylist()]
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise Refusal(400, f"The body is not Parquet: {error}") from None
 

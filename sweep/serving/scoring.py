@@ -23,6 +23,8 @@ from sweep.serving.protocol import MOST_BYTES, Refusal, Rows
 
 # A request within both bounds is too short to hold up the event loop.
 _SMALL_BYTES, _SMALL_ROWS = 2**15, 16
+STALL_SECONDS = 10.0  # a client that sends nothing for this long is dropped
+_SLOWEST = 2**14  # bytes a second; so is one that falls as far behind this pace
 
 Read = Callable[[bytes, str], Rows]
 Write = Callable[[Predictor, np.ndarray, list[str]], bytes]
@@ -49,6 +51,8 @@ class Scoring:
             body, status = await self._answer(scope, receive, *PATHS[path]), 200
         except (Refusal, InputError) as error:
             status, fields = getattr(error, "status", 422), {"detail": str(error)}
+            if status == 408:
+                headers.append((b"connection", b"close"))
             if path == "/invocations":  # where MLflow's clients look
                 fields |= {"error_code": "BAD_REQUEST", "message": str(error)}
             body = to_json(fields)
@@ -87,9 +91,15 @@ class Scoring:
 
 async def _body(receive: Receive, declared: int) -> bytes:
     """Refuses one that is too long as soon as that is known, and holds no more of it."""
-    body = bytearray()
+    body, clock = bytearray(), asyncio.get_running_loop().time
+    started = clock()
     while max(declared, len(body)) <= MOST_BYTES:
-        message = await receive()
+        deadline = STALL_SECONDS + min(clock(), started + len(body) / _SLOWEST)
+        try:
+            async with asyncio.timeout_at(deadline):
+                message = await receive()
+        except TimeoutError:
+            raise Refusal(408, "The body stopped arriving. Send the request again.") from None
         if message["type"] == "http.disconnect":
             raise Refusal(400, "The connection closed before the body ended.")
         body += message.get("body", b"")

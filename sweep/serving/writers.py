@@ -11,15 +11,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sweep.model import spreadsheets
 from sweep.model.errors import InputError, SweepError
 from sweep.model.names import quoted
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _FORMATS = (*SEPARATORS, ".parquet", ".jsonl", ".ndjson")
+_MAY_START_A_FORMULA = np.isin(
+    range(256), list(b"-+=@ \t\n\f\r\xef")
+)  # 0xEF begins full-width signs
 
 
 def output_format(output: Path | None) -> str:
@@ -89,7 +94,9 @@ def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
 
     cells, special = [], f'{separator}"\r\n'
     for column in columns:
+        is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
         column = column.cast(pa.large_string()).fill_null("")
+        column = column if is_number else _kept_as_text(column)
         raw = column.buffers()[2].to_pybytes()
         if any(character in raw for character in special.encode()):
             doubled = pc.replace_substring(column, '"', '""')
@@ -99,6 +106,23 @@ def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
     cells[-1] = pc.binary_join_element_wise(cells[-1], text("\n"), text(""))
     lines = pc.binary_join_element_wise(*cells, text(separator))
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+
+
+def _kept_as_text(column: pa.Array) -> pa.Array:
+    """`spreadsheets.as_text` for a whole column."""
+    _, offsets, characters = column.buffers()
+    if not characters:
+        return column
+    # Most cells are cleared by their first byte, far faster than by a regular expression.
+    starts = np.frombuffer(offsets, np.int64)[column.offset : column.offset + len(column)]
+    suspect = _MAY_START_A_FORMULA[np.frombuffer(characters, np.uint8).take(starts, mode="clip")]
+    cells = column.filter(suspect)
+    starts_one = pc.match_substring_regex(cells, spreadsheets.STARTS_A_FORMULA)
+    runs = pc.and_not(starts_one, pc.match_substring_regex(cells, spreadsheets.RUNS_NOTHING))
+    if not pc.any(runs).as_py():
+        return column
+    marked = pc.if_else(runs, pc.utf8_replace_slice(cells, 0, 0, spreadsheets.MARK), cells)
+    return pc.replace_with_mask(column, pa.array(suspect), marked)
 
 
 def write_json(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:

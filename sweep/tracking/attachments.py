@@ -20,7 +20,7 @@ PLOTS = "plots"  # the artifact folder
 def failing_plainly() -> Iterator[None]:
     try:
         yield
-    except (MlflowException, OSError) as error:
+    except (MlflowException, OSError, ImportError) as error:
         raise SweepError(without_secrets(f"MLflow did not take the report: {error}")) from None
 
 

@@ -1,5 +1,6 @@
 """Writes a sweep's folder into its MLflow experiment. Every write is safe to repeat."""
 
+import math
 import shutil
 import sqlite3
 import tempfile
@@ -7,7 +8,6 @@ import time
 import uuid
 from dataclasses import replace
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 
 from mlflow.entities import Metric, Param, Run, RunTag
@@ -15,16 +15,18 @@ from mlflow.exceptions import MlflowException
 
 from sweep.model.errors import InputError
 from sweep.model.storage import StoredModel
-from sweep.tracking import database, runs, store, view
+from sweep.tracking import database, direct, locations, naming, runs, store, view
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import EnsembleRecord, Outcome
+from sweep.tracking.records import EnsembleRecord, Outcome, TrialRecord
+from sweep.train.metrics import sign
 
 MODEL = "model"  # the artifact folder of a run's model
+_TIE_BREAK = 1e-9  # of the winner's score, which has only seven digits that mean anything
 
 
 def is_deleted(folder: SweepFolder) -> bool:
     """Whether someone deleted this sweep's experiment in MLflow."""
-    if not folder.experiment_id() or folder.record().server != store.server():
+    if not folder.experiment_id() or store.recorded_server(folder) != store.server(folder.store):
         return False
     try:
         return Experiment(folder).was_deleted
@@ -43,14 +45,15 @@ def check_present(folder: SweepFolder) -> None:
 
 
 def _missing(folder: SweepFolder) -> InputError:
-    if (server := folder.record().server) == store.server():
+    if (server := store.recorded_server(folder)) == store.server(folder.store):
         return InputError(
             f'The experiment of "{folder.name}" was deleted for good, with its models. '
             "Restore the store from a copy, or start a new sweep."
         )
     fix = f"Set MLFLOW_TRACKING_URI to {server}" if server else "Unset MLFLOW_TRACKING_URI"
     return InputError(
-        f'The runs of "{folder.name}" cannot be found in {store.server() or folder.store}. '
+        f'The runs of "{folder.name}" cannot be found in '
+        f"{store.server(folder.store) or folder.store}. "
         f"{fix}, as it was when the sweep began."
     )
 
@@ -59,7 +62,8 @@ class Experiment:
     def __init__(self, folder: SweepFolder) -> None:
         self.folder, self.sweep = folder, folder.record()
         self.client = store.connect(folder.store)
-        self.artifacts = store.artifact_root(folder.store) / self.sweep.id
+        self.is_local = store.server(folder.store) is None
+        self.artifacts = locations.artifact_root(folder.store) / self.sweep.id
         self.id = folder.experiment_id() or self._create()
         try:
             found = self.client.get_experiment(self.id)
@@ -70,28 +74,22 @@ class Experiment:
         if found.tags.get("sweep.id") != self.sweep.id:
             raise _missing(folder)
         self.was_deleted = found.lifecycle_stage == "deleted"
+        self.location = found.artifact_location
+
+    def check_artifact_store(self) -> None:
+        """Raises at once if files go straight to an object store that cannot be used from here."""
+        if not self.is_local and not self.location.startswith(("mlflow-artifacts:", "http")):
+            store.files(self.client, self.location).list_artifacts()
 
     def _create(self) -> str:
         """Under the sweep's name, with a suffix if another experiment, even if deleted, has it."""
-        location = self.artifacts.as_uri()
-        for n in count(1):
-            name = self.sweep.name if n == 1 else f"{self.sweep.name} ({n})"
-            try:
-                tags = {"sweep.id": self.sweep.id}
-                own = self.client.create_experiment(
-                    name, None if store.server() else location, tags
-                )
-                break
-            except MlflowException:
-                if (other := self.client.get_experiment_by_name(name)) is None:
-                    raise
-                if other.tags.get("sweep.id") == self.sweep.id:
-                    own = other.experiment_id
-                    break
-        for key, value in view.experiment_tags(self.sweep, own).items():
-            self.client.set_experiment_tag(own, key, value)
-        self.folder.save_experiment_id(own)
-        return own
+        location = self.artifacts.as_uri() if self.is_local else None
+        tags = {"sweep.id": self.sweep.id}
+        experiment_id = next(naming.experiments_named(self.client, self.sweep.name, tags, location))
+        for key, value in view.experiment_tags(self.sweep, experiment_id).items():
+            self.client.set_experiment_tag(experiment_id, key, value)
+        self.folder.save_experiment_id(experiment_id)
+        return experiment_id
 
     def _find(self, condition: str) -> list[Run]:
         return self.client.search_runs([self.id], condition)
@@ -111,7 +109,7 @@ class Experiment:
             [RunTag(key, value) for key, value in run.tags.items()],
             synchronous=True,
         )
-        if model:
+        if model and model.exists():  # `_insert` may have moved it just before a kill
             self.client.log_artifacts(run_id, str(model), MODEL)
         for name, text in run.files.items():
             self.client.log_text(run_id, text, name)
@@ -120,16 +118,16 @@ class Experiment:
 
     @cached_property
     def _database(self) -> sqlite3.Connection:
-        return database.connection(self.folder.store / "mlflow.db")
+        return database.connection(database.path_in(self.folder.store))
 
     def _insert(self, run: runs.Run, model: Path | None) -> str:
         """What `_log` does, for the local store, where it would cost as much as a short trial."""
         run_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{self.sweep.id} {run.key} {run.started}").hex
         artifacts = self.artifacts / run_id / "artifacts"
+        direct.insert_run(self._database, self.id, run_id, artifacts, run)
         if model and model.exists():
             artifacts.mkdir(parents=True, exist_ok=True)
             model.rename(artifacts / MODEL)
-        database.insert_run(self._database, self.id, run_id, artifacts, run)
         return run_id
 
     def _restore(self) -> None:
@@ -144,10 +142,33 @@ class Experiment:
             self._restore()
             run = runs.trial_run(self.sweep, trial)
             run = replace(run, key=f"cut-{run.key}") if trial.cut_short else run
-            write = self._log if store.server() else self._insert
+            is_direct = self.is_local and direct.is_tested(self._database)
+            write = self._insert if is_direct else self._log
             run_id = write(run, model if trial.state == "complete" else None)
             self.folder.save_trial(trial.but(run_id=run_id))
         shutil.rmtree(model, ignore_errors=True)
+
+    def run(self, run_id: str) -> Run | None:
+        """None once `mlflow gc` has removed it."""
+        try:
+            return self.client.get_run(run_id)
+        except MlflowException as error:
+            # A server with permissions cannot say whose a missing run was, so it forbids it.
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "PERMISSION_DENIED"):
+                raise
+            return None
+
+    def is_active(self, run_id: str) -> bool:
+        run = self.run(run_id)
+        return run is not None and run.info.lifecycle_stage == "active"
+
+    def mark_deleted_trials(self) -> None:
+        """Notes in the sweep's folder which trials have lost their run, and so their weights."""
+        for trial in self.folder.trials():
+            if trial.state == "complete" and trial.run_id:
+                is_deleted = self.run(trial.run_id) is None
+                if is_deleted != trial.run_deleted:
+                    self.folder.save_trial(trial.but(run_deleted=is_deleted))
 
     def model(self, run_id: str) -> StoredModel:
         """The model of a complete trial's run, or of the ensemble's."""
@@ -167,38 +188,83 @@ class Experiment:
             return ensemble.but(run_id=self._log(run, Path(scratch)))
 
     def log_outcome(self, outcome: Outcome) -> None:
-        """The ensemble, the winner's test scores and the summary. The trials are logged already."""
+        """The ensemble, the winner's test scores and the summary. The trials are logged already.
+
+        If a trial that the outcome needs is gone, this only marks the trials that are.
+        """
         self._restore()
+        needed = [self.folder.trial(number) for number in outcome.needed_trials]
+        if any(self.run(str(trial.run_id)) is None for trial in needed):
+            self.mark_deleted_trials()
+            return
         if outcome.ensemble:
             outcome = outcome.but(ensemble=self._log_ensemble(outcome.ensemble))
-        ensemble_id = outcome.ensemble.run_id if outcome.ensemble else None
-        winner_id = ensemble_id
-        if isinstance(outcome.winner, int):
-            winner_id = self.folder.trial(outcome.winner).run_id
         trials = self.folder.trials()
+        self._retire_runs({trial.run_id for trial in trials})
+        self._retire_ensembles(outcome.ensemble.run_id if outcome.ensemble else None)
+        self._log_winner(outcome, trials)
         summary = runs.summary_run(self.sweep, trials, outcome, time.time())
-        self._retire({trial.run_id for trial in trials}, ensemble_id)
-        if winner_id:
-            if self.client.get_run(winner_id).info.lifecycle_stage == "deleted":
-                self.client.restore_run(winner_id)
-            scores = [Metric(*point[:2], 0, 0) for point in runs.score_metrics(test=outcome.test)]
-            self.client.log_batch(winner_id, scores, tags=[RunTag("winner", "true")])
         self.folder.save_outcome(outcome.but(run_id=self._log(summary)))
 
-    def _retire(self, trial_ids: set[str | None], ensemble_id: str | None) -> None:
-        """Clear away what an earlier stop left. Its ensemble stays, since it may be promoted."""
+    def _log_winner(self, outcome: Outcome, trials: list[TrialRecord]) -> None:
+        metric = self.sweep.metric
+        rivals: dict[int | str, TrialRecord | EnsembleRecord] = {
+            trial.number: trial for trial in trials if trial.has_model
+        }
+        if outcome.ensemble:
+            rivals["ensemble"] = outcome.ensemble
+        scores = {rival.run_id: rival.val[metric] for rival in rivals.values()}
+        for run in self._find("tags.winner = 'true'"):
+            self.client.delete_tag(run.info.run_id, "winner")
+            self._log_score(run.info.run_id, scores.get(run.info.run_id, math.nan))
+        if outcome.winner is None:
+            return
+        winner_id = str(rivals[outcome.winner].run_id)
+        if not self.is_active(winner_id):
+            self.client.restore_run(winner_id)
+        tested = [Metric(*point[:2], 0, 0) for point in runs.score_metrics(test=outcome.test)]
+        self.client.log_batch(winner_id, tested, tags=[RunTag("winner", "true")])
+        score = scores.pop(winner_id)
+        if score in scores.values():  # MLflow's table would put the latest of the equals first
+            self._log_score(winner_id, score - sign(metric) * _TIE_BREAK * (abs(score) or 1), 1)
+
+    def _log_score(self, run_id: str, score: float, milliseconds_later: int = 0) -> None:
+        """Replaces the value that MLflow's table sorts by, which is the one logged last."""
+        stamp = int(time.time() * 1000) + milliseconds_later
+        self.client.log_batch(run_id, [Metric(runs.RANKED_BY, score, stamp, 0)])
+
+    def _retire_runs(self, trial_ids: set[str | None]) -> None:
+        """Clears away what an earlier stop left."""
         for condition in (
             "tags.`sweep.key` LIKE '%' AND attributes.status = 'RUNNING'",
             "tags.`sweep.key` LIKE 'summary-%'",
             "tags.`sweep.key` LIKE 'cut-%'",
         ):
             for run in self._find(condition):
-                if run.info.run_id not in trial_ids:
-                    self.client.set_terminated(run.info.run_id, "KILLED")
-                    self.client.delete_run(run.info.run_id)
+                run_id = run.info.run_id
+                if run_id in trial_ids:
+                    continue
+                if run.data.tags["sweep.key"].startswith("cut-") and self._holds_a_version(run_id):
+                    self._set_aside(run, "earlier-trial")
+                else:
+                    self.client.set_terminated(run_id, "KILLED")
+                    self.client.delete_run(run_id)
+
+    def _holds_a_version(self, run_id: str) -> bool:
+        versions = self.client.search_model_versions(f"run_id = '{run_id}'")
+        return any(locations.lies_within_a_run(version.source or "") for version in versions)
+
+    def _retire_ensembles(self, ensemble_id: str | None) -> None:
+        """An earlier ensemble stays, since a registered version may link to it."""
         for run in self._find("tags.`sweep.key` LIKE 'ensemble-%'"):
-            name = "ensemble" if run.info.run_id == ensemble_id else "earlier-ensemble"
-            if name != run.info.run_name:
-                self.client.update_run(run.info.run_id, "FINISHED", name)
-        for run in self._find("tags.winner = 'true'"):
-            self.client.delete_tag(run.info.run_id, "winner")
+            if run.info.run_id != ensemble_id:
+                self._set_aside(run, "earlier-ensemble")
+            elif run.info.run_name != "ensemble":
+                self.client.update_run(run.info.run_id, "FINISHED", "ensemble")
+
+    def _set_aside(self, run: Run, name: str) -> None:
+        """It can no longer win, so it loses the score that would sort it above the winner."""
+        if run.info.run_name != name:
+            self.client.update_run(run.info.run_id, "FINISHED", name)
+        if not math.isnan(run.data.metrics.get(runs.RANKED_BY, math.nan)):
+            self._log_score(run.info.run_id, math.nan)

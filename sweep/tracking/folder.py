@@ -7,6 +7,9 @@ import os
 import re
 import shlex
 import shutil
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,9 +17,15 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from sweep.model.encoder import Encoder
 from sweep.model.errors import InputError, SweepError
 from sweep.model.storage import StoredModel
-from sweep.tracking.records import FORMAT, Outcome, SweepRecord, TrialRecord, trial_name
+from sweep.tracking.disk import flush, write_whole
+from sweep.tracking.records import FORMAT, Outcome, SeenRecord, SweepRecord, TrialRecord, trial_name
+from sweep.train.dataset import Dataset
+
+# What JSON, pydantic and NumPy raise for a file that is cut short or holds something else.
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile)
 
 
 def store_path(store: str | Path | None = None) -> Path:
@@ -36,22 +45,8 @@ def slug(text: str) -> str:
     return re.sub(r"\W+", "-", text)[:50].strip("-") or "table"
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """A reader, even after a power cut, finds the old content or the new."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        draft.write_bytes(content)
-        flush(draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def flush(*paths: Path) -> None:
-    """Returns once the files are on the disk itself."""
-    for path in paths:
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
+class Damaged(SweepError):
+    """A file in a sweep's folder is not as it was written."""
 
 
 class SweepFolder:
@@ -96,7 +91,21 @@ class SweepFolder:
     def all(cls, store: Path) -> list["SweepFolder"]:
         """Oldest first."""
         folders = (cls(path.parent) for path in (store / "sweeps").glob("*/sweep.json"))
-        return sorted(folders, key=lambda folder: folder._json("sweep.json")["created"])
+        return sorted(folders, key=cls.created)
+
+    @classmethod
+    def with_id(cls, store: Path, sweep_id: str | None) -> "SweepFolder | None":
+        for folder in cls.all(store):
+            with suppress(SweepError):
+                if folder.record().id == sweep_id:
+                    return folder
+        return None
+
+    def created(self) -> float:
+        """Even of a damaged sweep, whose arrays were written once, as it began."""
+        with suppress(*_DAMAGE):
+            return float(self._json("sweep.json")["created"])
+        return (self.arrays if self.arrays.exists() else self.path).stat().st_mtime
 
     @classmethod
     def find(cls, store: Path, name: str | None) -> "SweepFolder":
@@ -136,37 +145,74 @@ class SweepFolder:
 
     def is_running(self) -> bool:
         probe = SweepFolder(self.path)
-        free = probe._try_lock()
+        try:
+            free = probe._try_lock()
+        except OSError:  # the store is read-only here, so the lock cannot be tried
+            return False
         probe.unlock()
         return not free
 
-    def _json(self, name: str) -> Any:
+    def damaged(self, file: str, cause: str) -> Damaged:
+        return Damaged(
+            f'The sweep "{self.name}" is damaged: {self.path / file} {cause}. Restore that from '
+            "a copy, or move the sweep's folder out of the store."
+        )
+
+    @contextmanager
+    def _reading(self, file: str) -> Iterator[None]:
         try:
-            return json.loads((self.path / name).read_bytes())
-        except ValueError as error:
-            raise SweepError(f"{self.path / name} is damaged ({error}). Restore it.") from error
+            yield
+        except _DAMAGE as error:
+            cause = getattr(error, "strerror", None) or "it is not as sweep wrote it"
+            raise self.damaged(file, f"cannot be read ({cause})") from error
+
+    def _json(self, file: str) -> Any:
+        return json.loads((self.path / file).read_bytes())
 
     def record(self) -> SweepRecord:
-        fields = self._json("sweep.json")
-        if fields["format"] > FORMAT:
-            raise SweepError(
-                f'The sweep "{self.name}" has format {fields["format"]}, and this version of '
-                f"sweep reads up to {FORMAT}. Upgrade sweep to open it."
-            )
-        return SweepRecord(**fields)
+        with self._reading("sweep.json"):
+            fields = self._json("sweep.json")
+            if fields["format"] > FORMAT:
+                raise SweepError(
+                    f'The sweep "{self.name}" has format {fields["format"]}, and this version of '
+                    f"sweep reads up to {FORMAT}. Upgrade sweep to open it."
+                )
+            return SweepRecord(**fields)
 
     def save_record(self, record: SweepRecord) -> None:
         write_whole(self.path / "sweep.json", record.model_dump_json(indent=1).encode())
 
+    def check_whole(self) -> None:
+        """Raises unless the sweep has all that it needs to go on."""
+        self.dataset()
+        self.encoder()
+
+    def dataset(self) -> Dataset:
+        with self._reading(self.arrays.name):
+            return Dataset.load(self.arrays)
+
+    def seen(self) -> SeenRecord:
+        if not (self.path / "seen.json").exists():
+            return SeenRecord()
+        with self._reading("seen.json"):
+            return SeenRecord(**self._json("seen.json"))
+
+    def save_seen(self, seen: SeenRecord) -> None:
+        write_whole(self.path / "seen.json", seen.model_dump_json().encode())
+
     def encoder(self) -> dict[str, Any]:
-        return self._json("encoder.json")
+        with self._reading("encoder.json"):
+            stored = self._json("encoder.json")
+            Encoder.from_dict(stored)  # raises if a part is missing
+            return stored
 
     def save_encoder(self, encoder: dict[str, Any]) -> None:
         write_whole(self.path / "encoder.json", json.dumps(encoder).encode())
 
     def experiment_id(self) -> str | None:
         path = self.path / "experiment"
-        return path.read_text() if path.exists() else None
+        with self._reading(path.name):
+            return path.read_text() if path.exists() else None
 
     def save_experiment_id(self, experiment_id: str) -> None:
         write_whole(self.path / "experiment", experiment_id.encode())
@@ -175,12 +221,15 @@ class SweepFolder:
         return self.path / "trials" / f"{trial_name(number)}.{suffix}"
 
     def trial(self, number: int) -> TrialRecord:
-        return TrialRecord.model_validate_json(self._trial_file(number, "json").read_bytes())
+        path = self._trial_file(number, "json")
+        with self._reading(f"trials/{path.name}"):
+            return TrialRecord.model_validate_json(path.read_bytes())
 
     def trials(self) -> list[TrialRecord]:
-        """The finished trials, by number."""
-        paths = (self.path / "trials").glob("trial-*.json")
-        return [self.trial(n) for n in sorted(int(p.stem.removeprefix("trial-")) for p in paths)]
+        """The finished trials, by number. A stray file, such as `trial-003 copy.json`, is none."""
+        names = (path.name for path in (self.path / "trials").glob("trial-*.json"))
+        found = (re.fullmatch(r"trial-([0-9]{3,})\.json", name) for name in names)
+        return [self.trial(number) for number in sorted(int(m[1]) for m in found if m)]
 
     def save_trial(self, trial: TrialRecord) -> None:
         """Save its predictions and model first: the record is what says that it finished."""
@@ -200,7 +249,8 @@ class SweepFolder:
 
     def predictions(self, number: int, part: str) -> np.ndarray:
         """A complete trial's outputs on the `train` probe, `val` (out of fold) or `test` rows."""
-        with np.load(self._trial_file(number, "npz")) as parts:
+        path = self._trial_file(number, "npz")
+        with self._reading(f"trials/{path.name}"), np.load(path) as parts:
             return parts[part]
 
     def save_predictions(self, number: int, predictions: dict[str, Any]) -> None:
@@ -209,8 +259,9 @@ class SweepFolder:
         write_whole(self._trial_file(number, "npz"), buffer.getvalue())
 
     def outcome(self) -> Outcome | None:
-        exists = (self.path / "outcome.json").exists()
-        return Outcome(**self._json("outcome.json")) if exists else None
+        with self._reading("outcome.json"), suppress(FileNotFoundError):
+            return Outcome(**self._json("outcome.json"))
+        return None
 
     def save_outcome(self, outcome: Outcome) -> None:
         write_whole(self.path / "outcome.json", outcome.model_dump_json(indent=1).encode())

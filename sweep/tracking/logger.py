@@ -6,8 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from sweep.model.errors import InputError
-from sweep.tracking import store
+from sweep.tracking import failures, store
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import Outcome, TrialRecord
 
@@ -20,15 +19,17 @@ SILENCE = 30  # seconds with no run logged, after which the end of a sweep waits
 
 
 class Logger:
-    """Whatever fails is tried again, and whatever is left at the end waits for `resume`."""
+    """An outage is waited out, and whatever is left at the end waits for `resume`."""
 
     def __init__(self, folder: SweepFolder, say: Callable[[str], None]) -> None:
-        self.folder, self.say, self.server = folder, say, store.server()
+        self.folder, self.say, self.server = folder, say, store.server(folder.store)
         self.waiting: deque[int | Outcome] = deque()
         self.imported, self.wake = threading.Event(), threading.Event()
         self.error: Exception | None = None  # of the latest try
         self.n_logged = self.n_failures = 0
+        self.n_refusals = 0  # failures in a row that were no outage
         self.seconds_each, self.closed = 0.0, False
+        self.told_of_outage = False
         self.thread = threading.Thread(target=self._work, name="mlflow", daemon=True)
 
     def __enter__(self) -> "Logger":
@@ -57,9 +58,9 @@ class Logger:
         return 0.0 if self.error else len(self.waiting) * self.seconds_each
 
     def check(self) -> None:
-        """Raises what no waiting will cure."""
-        if isinstance(self.error, InputError):
-            raise self.error
+        """Raises what no waiting will cure. One refusal may be a race with a user of the UI."""
+        if (error := self.error) and self.n_refusals >= 2:
+            raise failures.explained(error, self.folder.store, self.server) from error
 
     def finish(self, deadline: float, stop: threading.Event) -> None:
         """Wait until MLflow holds everything. A server gets until the monotonic `deadline`."""
@@ -81,7 +82,7 @@ class Logger:
                 break
         self.check()
         if self.waiting and self.error and not self.server:
-            raise store.cannot_write(self.folder.store, _reason(self.error))
+            raise failures.explained(self.error, self.folder.store, None) from self.error
         if self.waiting:
             self.say(
                 f"{self.server} does not have all the runs yet. They are safe on disk, and "
@@ -92,23 +93,35 @@ class Logger:
         experiment = None
         while not self.closed:
             self.wake.clear()
+            n_failures = self.n_failures
             try:
                 experiment = experiment or self._open()
                 self._send(experiment)
             except Exception as error:
-                if self.server and not self.error and not self.closed:
-                    self.say(f"Cannot log to {self.server}: {_reason(error)}. Training goes on.")
+                self._note_failure(error)
                 # Opened afresh, it finds whatever the failed write did leave behind.
-                experiment, self.error = None, error
-                self.n_failures += 1
-            self.wake.wait(min(self.n_failures, LONGEST_PAUSE) if self.error else None)
+                experiment = None
+            is_first_refusal = self.n_failures > n_failures and self.n_refusals == 1
+            if not is_first_refusal:  # that one is tried again at once
+                self.wake.wait(min(self.n_failures, LONGEST_PAUSE) if self.error else None)
+
+    def _note_failure(self, error: Exception) -> None:
+        is_outage = failures.is_outage(error)
+        if is_outage and self.server and not self.told_of_outage and not self.closed:
+            self.say(f"Cannot log to {self.server}: {failures.reason(error)}. Training goes on.")
+            self.told_of_outage = True
+        self.error = error
+        self.n_refusals = 0 if is_outage else self.n_refusals + 1
+        self.n_failures += 1
 
     def _open(self) -> "Experiment":
         try:
             from sweep.tracking.experiment import Experiment
         finally:
             self.imported.set()
-        return Experiment(self.folder)
+        experiment = Experiment(self.folder)
+        experiment.check_artifact_store()
+        return experiment
 
     def _send(self, experiment: "Experiment") -> None:
         while self.waiting and not self.closed:
@@ -118,15 +131,8 @@ class Logger:
             else:
                 experiment.log_trial(item)
                 self.seconds_each += 0.2 * (min(time.monotonic() - started, 2) - self.seconds_each)
-            if self.error and self.server:
+            if self.told_of_outage:
                 self.say(f"{self.server} is taking runs again.")
-            self.error = None
+            self.error, self.n_refusals, self.told_of_outage = None, 0, False
             self.n_logged += 1
             self.waiting.popleft()
-
-
-def _reason(error: BaseException) -> str:
-    """The innermost cause, which is the one that people can act on."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return store.without_secrets(str(error) or type(error).__name__).splitlines()[0][:200]

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 FORMAT = 1
 Scores = dict[str, float]
@@ -26,6 +26,23 @@ class DataRecord(Record):
     rows: int
     test_rows: int
     folds: int
+    has_validation: bool  # if not, each `val` score was taken on the training rows
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_0_1(cls, fields: Any) -> Any:
+        """Sweeps of that version say only in a note that they had no validation rows."""
+        had_none = any("spared for validation" in note for note in fields["notes"])
+        return {"has_validation": not had_none} | fields
+
+
+class SeenRecord(Record):
+    """The groups and the period of the rows outside the test. Sweeps of version 0.1 have none."""
+
+    group_column: str | None = None
+    groups: list[str] = []
+    order_column: dict[str, Any] | None = None  # as the encoder stores a column
+    latest: float = 0.0
 
 
 class SweepRecord(Record):
@@ -70,6 +87,11 @@ class TrialRecord(Record):
     finished_at: float = 0.0  # seconds of the sweep's budget that were used when it ended
     cut_short: bool = False  # by Ctrl-C, so that the sweep had a model
     run_id: str | None = None  # set once MLflow holds all of it
+    run_deleted: bool = False  # for good, by `mlflow gc`, and its weights with it
+
+    @property
+    def has_model(self) -> bool:
+        return self.state == "complete" and not self.run_deleted
 
     @property
     def name(self) -> str:
@@ -104,3 +126,9 @@ class Outcome(Record):
     baselines: dict[str, Baseline] = {}
     notes: list[str] = []
     run_id: str | None = None  # the summary's
+
+    @property
+    def needed_trials(self) -> set[int]:
+        """Those whose weights make up the winner and the ensemble."""
+        members = set(self.ensemble.members) if self.ensemble else set()
+        return members | {self.winner} if isinstance(self.winner, int) else members

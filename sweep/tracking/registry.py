@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sweep.model.errors import InputError, SweepError
 from sweep.model.names import quoted, suggestion
 from sweep.model.storage import StoredModel
+from sweep.tracking import database, failures, locations
 from sweep.tracking import store as stores
 
 if TYPE_CHECKING:
@@ -21,6 +22,10 @@ CHAMPION = "champion"
 _HISTORY = "sweep.champions"  # a model's tag: the versions that have held the alias, oldest first
 _MOST_HISTORY = 500  # fits in a tag
 _DATA = "data/model"  # where the stored model lies within an MLflow model
+_RUN_ID = "sweep.run_id"  # a version's tag, for a registry that cannot link to the run itself
+_COPY = "sweep.copy"  # a version's tag: where a copy is of files that lie within its run
+# A server that grants nothing by default forbids a name that is free, as it does a colleague's.
+_NOT_THERE = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "PERMISSION_DENIED")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Version:
     version: int
     run_id: str | None
     tags: dict[str, str] = field(compare=False)
+    source: str = field(compare=False)
 
     @property
     def sweep(self) -> str | None:
@@ -44,13 +50,16 @@ class Version:
         return f"version {self.version}{origin}"
 
 
-def champions(store: Path) -> list[Version]:
-    """The champion of each model that has one, by name. It never creates a store."""
+def champions(store: Path) -> dict[Version, bool]:
+    """Each model's champion, by name, and whether its files are there. It creates no store."""
     if not _exists(store):
-        return []
-    registry = Registry(store)
-    found = (registry.champion(name) for name in registry.names())
-    return [version for version in found if version]
+        return {}
+    registry, found = Registry(store), {}
+    for name in registry.names():
+        if champion := registry.champion(name):
+            registry.keep_copies(name)
+            found[champion] = registry.has_files(champion)
+    return found
 
 
 def is_registered(store: Path, name: str) -> bool:
@@ -63,7 +72,7 @@ class Registry:
         if not create:
             self._check_store()
         with self.reaching():
-            self.client = stores.connect(store)
+            self.client = stores.connect_to_registry(store)
 
     def names(self) -> list[str]:
         names, token = list[str](), None
@@ -82,11 +91,14 @@ class Registry:
     def find(self, reference: str) -> Version:
         """The version that `name`, `name@alias` or `name/3` stands for now."""
         self._check_store()
+        if stores.registry_uri(self.store) is None and stores.is_read_only(self.store):
+            stores.local_database(self.store)  # our copy of it takes in what its owner has changed
         parts = re.fullmatch(r"(?:models:/)?(.*?)(?:@([\w-]+)|/(\d{1,9}))?", reference, re.S)
         assert parts
         name, alias, number = parts[1], parts[2] or CHAMPION, parts[3]
         if (model := self._model(name)) is None:
-            raise InputError(f"No model {quoted(name)} in {self._place}. {self._instead(name)}")
+            place = f"{self._server} that you may see" if self._server else self.store
+            raise InputError(f"No model {quoted(name)} in {place}. {self._instead(name)}")
         if number is None and (number := model.aliases.get(alias)) is None:
             raise InputError(
                 f"The model {quoted(name)} has no @{alias}. Promote a sweep to it, or name a "
@@ -106,8 +118,8 @@ class Registry:
         """Reads the version's weights and JSON. The code beside them is left alone."""
         from sweep.model.predictor import Predictor
 
-        with self.reaching():
-            uri = self.client.get_model_version_download_uri(version.name, str(version.version))
+        self._keep_copy(version)
+        uri = self._files_uri(version)
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 folder = Path(stores.files(self.client, uri).download_artifacts(_DATA, scratch))
@@ -119,22 +131,85 @@ class Registry:
             stored = StoredModel.load(folder, f"{version.name}/{version.version}")
         return Predictor(stored, version.name, version.version, version.tags)
 
-    def upload(self, name: str, model: "Predictor", run_id: str) -> str:
-        """Puts an MLflow model among a run's artifacts, and returns its address."""
-        from sweep.tracking.pyfunc import save_pyfunc
-
-        with self.reaching(), tempfile.TemporaryDirectory() as scratch:
-            save_pyfunc(model, run_id, Path(scratch, "model"))
-            uri = f"{self.client.get_run(run_id).info.artifact_uri}/registered/{name}"
-            stores.files(self.client, uri).log_artifacts(str(Path(scratch, "model")))
-            return uri
-
-    def add(self, name: str, source: str, run_id: str, tags: dict[str, str], note: str) -> Version:
-        """Registers an uploaded model as a new version. No alias moves."""
+    def has_files(self, version: Version) -> bool:
+        """Of a version that sweep did not make, this is not known, and taken to be so."""
+        if not version.sweep:
+            return True
+        uri = self._files_uri(version)
         with self.reaching():
+            return bool(stores.files(self.client, uri).list_artifacts(_DATA))
+
+    def add(
+        self, name: str, model: "Predictor", run_id: str, tags: dict[str, str], note: str
+    ) -> Version:
+        """Registers a model as a new version, with files of its own. No alias moves."""
+        from sweep.tracking import version_files
+
+        tracking, registry = stores.server(self.store), self._server
+        # A server checks that a run which it is told of is one of its own.
+        linked_run = run_id if registry in (tracking, None) else None
+        with self.reaching(), _as_mlflow_model(model, run_id) as folder:
+            self._create_if_new(name)
+            place = version_files.put(self.client, self.store, name, linked_run, folder)
+            tags = tags if linked_run else tags | {_RUN_ID: run_id}
+            created = self.client.create_model_version(
+                name, place.uri, linked_run, tags, description=note, model_id=place.model_id
+            )
+        return _plain(created)
+
+    def mend(self, version: Version, model: "Predictor") -> None:
+        """Writes a version's files again."""
+        uri = self._files_uri(version)
+        with self.reaching(), _as_mlflow_model(model, str(version.run_id)) as folder:
+            stores.files(self.client, uri).log_artifacts(str(folder))
+
+    def keep_copies(self, name: str) -> None:
+        for version in self.versions(name) if self._server else ():
+            self._keep_copy(version)
+
+    def _keep_copy(self, version: Version) -> None:
+        """Copies files that lie within a run to where `mlflow gc` leaves them alone.
+
+        A server cannot change a version's source, so a tag points to the copy. The local store's
+        versions are moved when it is opened.
+        """
+        if not self._server or _COPY in version.tags:
+            return
+        if not version.sweep or not locations.lies_within_a_run(version.source):
+            return
+        from sweep.tracking import version_files
+
+        # Someone who may only read the model cannot do this, and still gets to use it.
+        with suppress(SweepError), self.reaching(), tempfile.TemporaryDirectory() as scratch:
+            name, number = version.name, str(version.version)
+            # This changes nothing, and is refused before anything is copied in vain.
+            self.client.set_model_version_tag(name, number, "sweep.name", version.sweep)
+            folder = Path(stores.files(self.client, version.source).download_artifacts("", scratch))
+            StoredModel.load(folder / _DATA)  # a copy of what is already lost is no use
+            place = version_files.put(self.client, self.store, name, None, folder)
+            self.client.set_model_version_tag(name, number, _COPY, place.uri)
+
+    def _files_uri(self, version: Version) -> str:
+        if copy := version.tags.get(_COPY):
+            return copy
+        with self.reaching():
+            return self.client.get_model_version_download_uri(version.name, str(version.version))
+
+    def _create_if_new(self, name: str) -> None:
+        from mlflow.exceptions import MlflowException
+
+        if self._model(name) is not None:
+            return
+        try:
+            self.client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
             if self._model(name) is None:
-                self.client.create_registered_model(name)
-            return _plain(self.client.create_model_version(name, source, run_id, tags, None, note))
+                raise InputError(
+                    f"Someone else has a model named {quoted(name)} in {self._place}, and you may "
+                    "not see it. Ask them for permission, or choose another name with --as."
+                ) from None
 
     def remove(self, version: Version) -> None:
         with self.reaching():
@@ -187,7 +262,7 @@ class Registry:
             try:
                 return get(*key)
             except MlflowException as error:
-                if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                if error.error_code in _NOT_THERE:
                     return None
                 raise
 
@@ -205,24 +280,30 @@ class Registry:
             )
 
     @property
+    def _server(self) -> str | None:
+        return stores.without_credentials(stores.registry_uri(self.store))
+
+    @property
     def _place(self) -> str:
-        return stores.server() or str(self.store)
+        return self._server or str(self.store)
 
-    @contextmanager
-    def reaching(self) -> Iterator[None]:
-        """Turns MLflow's errors into ours."""
-        from mlflow.exceptions import MlflowException
+    def reaching(self) -> AbstractContextManager[None]:
+        return failures.failing_plainly(self.store, self._server)
 
-        try:
-            yield
-        except (MlflowException, OSError) as error:
-            cause = stores.without_secrets(str(error))
-            raise SweepError(f"MLflow at {self._place} failed: {cause}") from None
+
+@contextmanager
+def _as_mlflow_model(model: "Predictor", run_id: str) -> Iterator[Path]:
+    from sweep.tracking.pyfunc import save_pyfunc
+
+    with tempfile.TemporaryDirectory() as scratch:
+        save_pyfunc(model, run_id, Path(scratch, "model"))
+        yield Path(scratch, "model")
 
 
 def _exists(store: Path) -> bool:
-    return bool(stores.server()) or (store / "mlflow.db").exists()
+    return bool(stores.registry_uri(store)) or database.path_in(store).exists()
 
 
 def _plain(version: Any) -> Version:
-    return Version(version.name, int(version.version), version.run_id, dict(version.tags))
+    run_id = version.run_id or version.tags.get(_RUN_ID)
+    return Version(version.name, int(version.version), run_id, dict(version.tags), version.source)

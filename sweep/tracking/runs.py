@@ -2,11 +2,19 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from sweep.model.spec import Spec
-from sweep.tracking.records import EnsembleRecord, Outcome, SweepRecord, TrialRecord, trial_name
+from sweep.tracking.records import (
+    EnsembleRecord,
+    Outcome,
+    Scores,
+    SweepRecord,
+    TrialRecord,
+    trial_name,
+)
 from sweep.tracking.text import architecture, course, loss_name, markdown, number
 from sweep.train.metrics import sign
 
@@ -31,14 +39,18 @@ def score_metrics(**parts: dict[str, float]) -> list[tuple[str, float, int]]:
     return [(f"{part}_{k}", v, 0) for part, scores in parts.items() for k, v in scores.items()]
 
 
+def rank_of(val: Scores, metric: str) -> tuple[float, float]:
+    """Lower is better. Scores such as accuracy often tie, and then the loss decides."""
+    score = sign(metric) * val[metric] if metric in val else math.inf
+    return score, val.get("log_loss", val.get("rmse", math.inf))
+
+
 def ranked(trials: list[TrialRecord], metric: str) -> list[TrialRecord]:
-    """Best first, with every complete trial ahead of the others."""
+    """Best first, with every trial that has a model ahead of the others.
 
-    def rank(trial: TrialRecord) -> tuple[bool, bool, float]:
-        score = sign(metric) * trial.val.get(metric, 0.0)
-        return trial.state != "complete", metric not in trial.val, score
-
-    return sorted(trials, key=rank)
+    The order is the same whichever trial finished first.
+    """
+    return sorted(trials, key=lambda t: (not t.has_model, rank_of(t.val, metric), t.number))
 
 
 def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import Scores
+from sweep.tracking.records import Scores, trial_name
 from sweep.tracking.runs import ranked
+from sweep.tracking.text import val_name
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,15 @@ class Standings:
         self.name, self.task, self.metric = folder.name, self.record.task, self.record.metric
         self.trials = folder.trials()
         self.ranked = ranked(self.trials, self.metric)
+        if self.outcome and isinstance(chosen := self.outcome.winner, int):
+            # The test score is this trial's, so it leads whatever ties with it.
+            self.ranked.sort(key=lambda trial: trial.number != chosen)
+            if not self.ranked or self.ranked[0].number != chosen:
+                raise folder.damaged(f"trials/{trial_name(chosen)}.json", "is missing")
+
+    @property
+    def val_name(self) -> str:
+        return val_name(self.record)
 
     @property
     def state(self) -> str:
@@ -40,8 +50,10 @@ class Standings:
         test, interval = (self.outcome.test, self.outcome.interval) if self.outcome else ({}, None)
         if self.outcome and self.outcome.winner == "ensemble" and (own := self.outcome.ensemble):
             return Winner("ensemble", own.run_id, own.train, own.val, test, interval, own.members)
-        if not self.ranked or (best := self.ranked[0]).state != "complete":
+        was_chosen = self.outcome and self.outcome.winner is not None
+        if not was_chosen and not any(trial.has_model for trial in self.ranked[:1]):
             return None
+        best = self.ranked[0]
         return Winner(
             best.name, best.run_id, best.train, best.val, test, interval, {best.number: 1.0}
         )

@@ -1,57 +1,134 @@
-"""Opens MLflow: the SQLite store in a folder, or the server in MLFLOW_TRACKING_URI."""
+"""Opens MLflow: the SQLite store in a folder, or what MLflow's environment variables name."""
 
 import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-from sweep.model.errors import SweepError
+from sweep import surroundings
+from sweep.model.errors import InputError
+from sweep.tracking import database, snapshot
+from sweep.tracking.folder import SweepFolder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.store.artifact.artifact_repo import ArtifactRepository
 
+TRACKING, REGISTRY = "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"
 
-def server() -> str | None:
+
+def tracking_uri(store: Path) -> str | None:
+    """Where runs go, with any credentials, or None for the local store."""
+    return _address_in(TRACKING, store)
+
+
+def registry_uri(store: Path) -> str | None:
+    """Where promoted models go, with any credentials, or None for the local store."""
+    return _address_in(REGISTRY if os.environ.get(REGISTRY) else TRACKING, store)
+
+
+def _address_in(variable: str, store: Path) -> str | None:
+    uri = os.environ.get(variable, "")
+    if re.match(r"databricks(-uc)?($|:)|uc:", uri):
+        raise InputError(
+            f"{variable} names Databricks or Unity Catalog, which sweep cannot use: there an "
+            "experiment needs a workspace folder, and a model a catalog and a schema. Unset it to "
+            "use the local store, or set it to an MLflow server."
+        )
+    # People set the variable to the local store for the sake of MLflow's own commands.
+    if uri.startswith("sqlite:///"):
+        written = uri.removeprefix("sqlite:///").partition("?")[0]
+        if database.path_in(store) in {
+            Path(path).resolve() for path in (written, unquote(written))
+        }:
+            return None
+    return uri or None
+
+
+def server(store: Path) -> str | None:
     """The team's server, with no credentials, or None where the local store is used."""
-    uri = os.environ.get("MLFLOW_TRACKING_URI")
-    return re.sub(r"(?<=://).*@|\?.*", "", uri).rstrip("/") if uri else None
+    return without_credentials(tracking_uri(store))
+
+
+def recorded_server(folder: SweepFolder) -> str | None:
+    """The server that a sweep's runs went to. Version 0.1 could take the local store for one."""
+    record = folder.record()
+    is_sqlite = record.server and record.server.startswith("sqlite:")
+    return None if is_sqlite and database.holds_sweep(folder.store, record.id) else record.server
+
+
+def without_credentials(uri: str | None) -> str | None:
+    return uri and re.sub(r"(?<=://).*@|\?.*", "", uri).rstrip("/")
 
 
 def without_secrets(text: str) -> str:
     """For a library's error, which may quote the address that it was given."""
-    uri = os.environ.get("MLFLOW_TRACKING_URI", "")
-    login = re.search(r"(?<=://)(.*)@", uri)
     secrets = [os.environ.get(f"MLFLOW_TRACKING_{name}", "") for name in ("PASSWORD", "TOKEN")]
-    secrets += [login[1], login[1].partition(":")[2]] if login else []
-    secrets += [uri.partition("?")[2]]
+    for uri in (os.environ.get(variable, "") for variable in (TRACKING, REGISTRY)):
+        if login := re.search(r"(?<=://)(.*)@", uri):
+            secrets += [login[1], login[1].partition(":")[2]]
+        secrets.append(uri.partition("?")[2])
     for secret in filter(None, secrets):
         text = text.replace(secret, "***").replace(unquote(secret), "***")
     return text
 
 
-def cannot_write(store: Path, reason: str) -> SweepError:
-    """NumPy and SQLite report a full disk in ways that cannot be told from other faults."""
-    return SweepError(
-        f"Cannot write to {store} ({reason}). If the disk is full, free some space. "
-        "Else check that the folder may be written to."
-    )
+def is_read_only(store: Path) -> bool:
+    paths = (store, database.path_in(store))
+    return any(path.exists() and not os.access(path, os.W_OK) for path in paths)
 
 
-def database_uri(path: Path) -> str:
-    return f"sqlite:///{quote(path.as_posix())}"
+def check_writable(store: Path) -> None:
+    if is_read_only(store):
+        raise InputError(
+            f"The store {store} is read-only, and this command must write to it. Run the command "
+            "where the store can be written to, or on a copy of it."
+        )
 
 
-def artifact_root(store: Path) -> Path:
-    return store / "artifacts"
+def check_ready_for_runs(store: Path) -> None:
+    """Raises now what would otherwise come to light only after training. It creates nothing."""
+    check_writable(store)
+    if tracking_uri(store) is None:
+        database.uri_of(database.path_in(store))
+        if database.path_in(store).exists():
+            database.prepare(store)
+
+
+def local_database(store: Path) -> Path:
+    """The store's database, or a copy of a read-only one, ready for MLflow to open."""
+    if is_read_only(store) and database.path_in(store).exists():
+        return snapshot.up_to_date(store)
+    return database.prepare(store)
 
 
 def connect(store: Path) -> "MlflowClient":
+    """The client for runs."""
+    uri = tracking_uri(store) or database.uri_of(local_database(store))
+    return _client(uri, uri)
+
+
+def connect_to_registry(store: Path) -> "MlflowClient":
+    """The client for models. Its `tracking_uri` is that of the place that keeps their files."""
+    registry = registry_uri(store) or database.uri_of(local_database(store))
+    if registry_keeps_files(store):
+        return _client(registry, registry)
+    return _client(tracking_uri(store) or database.uri_of(local_database(store)), registry)
+
+
+def registry_keeps_files(store: Path) -> bool:
+    """A server or the local store does. A bare database leaves them where the runs are."""
+    uri = registry_uri(store)
+    return uri is None or uri.startswith(("http://", "https://"))
+
+
+def _client(tracking: str, registry: str) -> "MlflowClient":
     from mlflow import MlflowClient
 
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or database_uri(local_database(store))
-    return MlflowClient(uri, uri)
+    if "MLFLOW_LOGGING_LEVEL" not in os.environ:
+        surroundings.quieten("mlflow")
+    return MlflowClient(tracking, registry)
 
 
 def files(client: "MlflowClient", uri: str) -> "ArtifactRepository":
@@ -59,10 +136,3 @@ def files(client: "MlflowClient", uri: str) -> "ArtifactRepository":
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
     return get_artifact_repository(uri, client.tracking_uri)
-
-
-def local_database(store: Path) -> Path:
-    """The store's database, ready for MLflow to open where it lies now."""
-    from sweep.tracking.database import prepare
-
-    return prepare(store)

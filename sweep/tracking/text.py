@@ -61,3 +61,8 @@ def headline_metrics(sweep: SweepRecord) -> tuple[str, str]:
     """The objective, and the score that best goes beside it."""
     pair = ("r2", "rmse") if sweep.task == "regression" else ("accuracy", "log_loss")
     return sweep.metric, next(name for name in pair if name != sweep.metric)
+
+
+def val_name(sweep: SweepRecord) -> str:
+    """What to call the rows that trials are ranked on. A tiny table has only training rows."""
+    return "val" if sweep.data.has_validation else "train"

@@ -16,7 +16,7 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 from jinja2.utils import htmlsafe_json_dumps
 
-from sweep.tracking import store, view
+from sweep.tracking import locations, view
 from sweep.tracking.folder import SweepFolder
 
 DOOR = """<!doctype html><title>sweep</title><script>
@@ -26,12 +26,14 @@ location.replace(%s);
 
 
 def create_app(root: Path, backend: str) -> FastAPI:
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
     from mlflow.server import constants
 
     os.environ["MLFLOW_TRACKING_URI"] = backend
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = backend
     os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = backend
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.artifact_root(root).as_uri()
+    os.environ["MLFLOW_REGISTRY_URI"] = backend
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = locations.artifact_root(root).as_uri()
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
     from mlflow.server.fastapi_app import create_fastapi_app
 

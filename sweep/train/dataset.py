@@ -17,7 +17,7 @@ class Dataset:
     fold: np.ndarray  # (rows,) the fold that validates on each row, TEST or ALWAYS_TRAIN
     cardinalities: np.ndarray  # (categories,)
     target: np.ndarray  # the target's mean, its scale, and the number of outputs
-    units: np.ndarray  # (rows,) rows with the same number are one group, or copies of one record
+    units: np.ndarray  # (rows,) rows with the same number are one group, record or stretch of time
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -43,6 +43,10 @@ class Dataset:
         return max(1, int(self.fold.max()) + 1)
 
     @cached_property
+    def has_validation(self) -> bool:
+        return bool(self.fold.max() >= 0)
+
+    @cached_property
     def seen_rows(self) -> np.ndarray:
         """Every row but the test rows."""
         return np.flatnonzero(self.fold != TEST)
@@ -58,7 +62,7 @@ class Dataset:
     @cached_property
     def val_rows(self) -> list[np.ndarray]:
         """Each fold's validation rows. A table too small to spare any validates on itself."""
-        if self.fold.max() < 0:
+        if not self.has_validation:
             return self.train_rows
         return [np.flatnonzero(self.fold == k) for k in range(self.n_folds)]
 

@@ -46,3 +46,4 @@ class Result:
     tensors: dict[str, np.ndarray] = field(default_factory=dict)  # the Network's state
     n_inputs: int = 0
     n_weights: int = 0  # of all folds
+    broke_worker: bool = False  # its process can train no more, and must be replaced

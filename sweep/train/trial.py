@@ -15,11 +15,11 @@ from sweep.train.task import Result, Task
 
 
 def predict(network: Network, data: Dataset, rows: np.ndarray, fold: int | None) -> np.ndarray:
-    parts, device = [np.empty((0, data.n_outputs), np.float32)], network.table.device
+    parts = [np.empty((0, data.n_outputs), np.float32)]
     for start in range(0, len(rows), network.rows_per_pass):
         own = rows[start : start + network.rows_per_pass]
-        numbers, codes = (torch.from_numpy(a[own]).to(device) for a in (data.numbers, data.codes))
-        parts.append(network(numbers, codes, fold).cpu().numpy())
+        numbers, codes = torch.from_numpy(data.numbers[own]), torch.from_numpy(data.codes[own])
+        parts.append(network(numbers, codes, fold).numpy())
     return np.concatenate(parts)
 
 
@@ -33,7 +33,8 @@ def run_trial(data: Dataset, task: Task, stop: Callable[[], bool] = bool) -> Res
     n_weights = sum(tensor.numel() for tensor in weights.own(weights.flat).values())
     result = Result(history, n_inputs=weights.shapes["weight_0"][1], n_weights=n_weights)
     if history.state != "diverged":
-        network = training.network()
+        # Scored where it will be served: a GPU may round to TF32, and `promote` checks the scores.
+        network = training.network().cpu()
         del training, weights
         result = _scored(result, network, data)
     return replace(result, seconds=time.monotonic() - started)
@@ -53,5 +54,5 @@ def _scored(result: Result, network: Network, data: Dataset) -> Result:
         return result
     # Kept unscored until the winner has been chosen.
     predictions["test"] = predict(network, data, data.test_rows, None)
-    tensors = {name: t.cpu().numpy().copy() for name, t in network.state_dict().items()}
+    tensors = {name: t.numpy().copy() for name, t in network.state_dict().items()}
     return replace(result, predictions=predictions, tensors=tensors)

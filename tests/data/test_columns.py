@@ -214,8 +214,8 @@ def test_groups_and_order(read):
         "Bo,2024-02-01,9,4\n,2024-05-01,1,3\n"
     )
     table = read(text, target="y", group_by="WHO", order_by="day", drop="day")
-    assert table.groups.tolist() == [0, 0, 1, 2]
-    assert np.argsort(table.order).tolist() == [1, 2, 0, 3]
+    assert table.group_numbers.tolist() == [0, 0, 1, 2]
+    assert np.argsort(table.order_values).tolist() == [1, 2, 0, 3]
     assert len(table.values) == 1
 
 

@@ -114,7 +114,7 @@ def test_resume_restores_a_deleted_experiment(copy, check_logged):
 
 
 def test_resume_refuses_another_server_and_a_purged_experiment(copy, tmp_path, monkeypatch):
-    other = store.database_uri(store.local_database(tmp_path / "other"))
+    other = database.uri_of(store.local_database(tmp_path / "other"))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", other)
     with pytest.raises(sweep.InputError, match="Unset MLFLOW_TRACKING_URI"):
         resume(copy, trials=1)
@@ -164,7 +164,7 @@ def test_a_store_of_an_older_mlflow_is_upgraded(tmp_path):
     from mlflow.store.db import utils
     from mlflow.store.tracking.dbmodels.initial_models import Base
 
-    uri = store.database_uri(tmp_path / "mlflow.db")
+    uri = database.uri_of(tmp_path / "mlflow.db")
     engine = utils.create_sqlalchemy_engine(uri)
     Base.metadata.create_all(engine)
     command.upgrade(utils._get_alembic_config(uri), "+20")

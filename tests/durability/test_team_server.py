@@ -153,8 +153,8 @@ def test_a_sweep_finishes_with_its_server_down(server, quick, cli, folder, free_
         ("postgresql://127.0.0.1/runs?password=s3cret", "postgresql://127.0.0.1/runs"),
     ],
 )
-def test_credentials_are_kept_out_of_messages(uri, shown, monkeypatch):
+def test_credentials_are_kept_out_of_messages(uri, shown, monkeypatch, tmp_path):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "s3cr-token")
-    assert store.server() == shown
+    assert store.server(tmp_path) == shown
     assert "s3cr" not in store.without_secrets(f"{uri}/api refused Bearer s3cr-token")

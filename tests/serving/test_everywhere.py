@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 import sweep
+from sweep.tracking.database import uri_of
 from sweep.tracking.registry import Registry
-from sweep.tracking.store import database_uri
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Column")]
 PYFUNC = """
@@ -100,7 +100,7 @@ def test_an_export_without_sweep_or_mlflow(case, agree, elsewhere, tmp_path, for
 
 def test_the_pyfunc_without_sweep(case, agree, elsewhere, tmp_path):
     name, store, rows, expected = case
-    env = elsewhere("sweep") | {"MLFLOW_TRACKING_URI": database_uri(store / "mlflow.db")}
+    env = elsewhere("sweep") | {"MLFLOW_TRACKING_URI": uri_of(store / "mlflow.db")}
     agree(output_of(env, "-c", PYFUNC, f"models:/{name}@champion", rows, cwd=tmp_path), expected)
     client = Registry(store).client
     run_id = client.get_model_version(name, "1").run_id
@@ -111,7 +111,7 @@ def test_the_pyfunc_without_sweep(case, agree, elsewhere, tmp_path):
 
 def test_mlflow_models_serve_without_sweep(case, agree, elsewhere, tmp_path):
     name, store, rows, expected = case
-    env = elsewhere("sweep") | {"MLFLOW_TRACKING_URI": database_uri(store / "mlflow.db")}
+    env = elsewhere("sweep") | {"MLFLOW_TRACKING_URI": uri_of(store / "mlflow.db")}
     frame, words = pd.read_csv(rows), f"models serve -m models:/{name}@champion --env-manager local"
     with mlflow_command(words, env=env, cwd=tmp_path) as http:
         for body in (

@@ -227,7 +227,7 @@ def test_an_export_with_the_models_name_does_not_hide_the_champion(ranking, tmp_
 
 
 def test_listing_champions_creates_no_store(tmp_path):
-    assert champions(tmp_path / "mlruns") == [] and not any(tmp_path.iterdir())
+    assert champions(tmp_path / "mlruns") == {} and not any(tmp_path.iterdir())
 
 
 @pytest.mark.slow

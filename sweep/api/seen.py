@@ -1,0 +1,125 @@
+"""Which rows of another table a sweep has learnt from, so that no score is taken on them.
+
+`run --test` and `promote --test` both come here.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from sweep.data.splits import log_expected_count
+from sweep.data.table import Table
+from sweep.model import batch, cells, names
+from sweep.model.columns import CategoryColumn
+from sweep.model.encoder import Encoded, column_from_dict, column_to_dict, read_values
+from sweep.model.names import quoted
+from sweep.tracking.records import SeenRecord
+from sweep.train.dataset import Dataset
+
+_BLOCK_ROWS = 50_000  # hashed at a time, so that a large table is never copied whole
+_COMMON = 10  # a row that training holds this often is a common case, not one record
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Masks over the new rows. A row is in the first one that applies to it, and no other."""
+
+    copied: np.ndarray
+    in_seen_group: np.ndarray
+    not_later: np.ndarray
+
+    @property
+    def any(self) -> np.ndarray:
+        return self.copied | self.in_seen_group | self.not_later
+
+
+def record_seen(table: Table, seen_rows: np.ndarray) -> SeenRecord:
+    """The groups and the period that the rows outside the test cover."""
+    record = SeenRecord()
+    if table.groups is not None:
+        keys = table.groups.keys
+        codes = np.unique(table.groups.values[seen_rows]).tolist()
+        groups = [keys[code] for code in codes if keys[code]]
+        record = record.but(group_column=table.groups.column.name, groups=groups)
+    if table.order is not None:
+        latest = float(table.order.values[seen_rows].max())
+        record = record.but(order_column=column_to_dict(table.order.column), latest=latest)
+    return record
+
+
+def find_overlap(
+    data: Dataset, seen: SeenRecord, frame: pd.DataFrame, inputs: Encoded, y: np.ndarray
+) -> Overlap:
+    """`inputs` and `y` are `frame`, through the encoder that made `data`."""
+    copied = _are_copies(data, inputs, y)
+    in_seen_group, not_later = np.zeros((2, len(frame)), bool)
+    if (keys := group_keys(seen, frame)) is not None:
+        in_seen_group = pd.Index(keys).isin(seen.groups) & ~copied
+    if (order := order_values(seen, frame)) is not None:
+        is_later = order > seen.latest  # a row with no time is not known to be later
+        not_later = ~is_later & ~copied & ~in_seen_group
+    return Overlap(copied, in_seen_group, not_later)
+
+
+def describe_overlap(overlap: Overlap, seen: SeenRecord) -> str:
+    """Such as `20 for repeating a training row`, with each further cause after a comma."""
+    order_name = seen.order_column["name"] if seen.order_column else ""
+    causes = (
+        (overlap.copied, "repeating a training row"),
+        (overlap.in_seen_group, f"sharing its {quoted(seen.group_column)} with a training row"),
+        (overlap.not_later, f"being no later by {quoted(order_name)} than the training rows"),
+    )
+    return ", ".join(f"{mask.sum():,} for {cause}" for mask, cause in causes if mask.any())
+
+
+def group_keys(seen: SeenRecord, frame: pd.DataFrame) -> np.ndarray | None:
+    """Each row's group, with "" for none. None if the sweep or the frame has no such column."""
+    place = names.find(seen.group_column, frame.columns) if seen.group_column else None
+    if place is None:
+        return None
+    found = batch.distinct(frame.iloc[:, place])
+    return np.array([cells.label_key(cell) for cell in found.cells], object)[found.index]
+
+
+def order_values(seen: SeenRecord, frame: pd.DataFrame) -> np.ndarray | None:
+    """Each row's place in time. None if the sweep or the frame has no such column."""
+    if seen.order_column is None or names.find(seen.order_column["name"], frame.columns) is None:
+        return None
+    column = column_from_dict(seen.order_column)
+    assert not isinstance(column, CategoryColumn)
+    return read_values(column, frame)
+
+
+def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
+    """New rows that equal a seen row in every input and the target, other than by chance.
+
+    In a table of a few yes-or-no columns every new row equals some seen row. Leaving those out
+    would score a model on the oddest rows alone.
+    """
+    blocks = np.array_split(data.seen_rows, 1 + len(data.seen_rows) // _BLOCK_ROWS)
+    seen = np.concatenate([_hashes(data.numbers[b], data.codes[b], data.y[b]) for b in blocks])
+    new = _hashes(inputs.numbers, inputs.codes, y)
+    distinct, first_place, counts = np.unique(seen, return_index=True, return_counts=True)
+    place = np.searchsorted(distinct, new).clip(max=len(distinct) - 1)
+    is_equal = distinct[place] == new
+    is_same_table = np.array_equal(np.sort(new), np.sort(seen))
+    if is_same_table or not is_equal.any() or counts.max() == 1:
+        return is_equal
+
+    columns = (column[data.seen_rows] for column in (*data.numbers.T, *data.codes.T))
+    is_likely = log_expected_count(columns, len(seen))[first_place] >= 0
+    could_be_chance = is_likely | (counts >= _COMMON)
+    excused = is_equal & could_be_chance[place]
+    # A fresh row meets its equal about as often as a seen row meets its equal among the others.
+    rate = counts[could_be_chance & (counts > 1)].sum() / len(seen)
+    deviation = np.sqrt(rate * (1 - rate) * (1 / len(new) + 2 / len(seen)))
+    if excused.mean() > rate + 4 * deviation:
+        return is_equal
+    return is_equal & ~excused
+
+
+def _hashes(*parts: np.ndarray) -> np.ndarray:
+    # Adding 0.0 makes the two zeros one bit pattern, as the infinity does for every NaN.
+    rows = pd.DataFrame(np.nan_to_num(np.column_stack(parts), nan=np.inf) + 0.0)
+    return pd.util.hash_pandas_object(rows, index=False).to_numpy()

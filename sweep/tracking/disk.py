@@ -1,0 +1,43 @@
+"""Writes files so that a crash cannot tear them, and names a disk's faults."""
+
+import errno
+import os
+import sqlite3
+from pathlib import Path
+
+from sweep.model.errors import SweepError
+
+_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
+_SQLITE_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader, even after a power cut, finds the old content or the new."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        draft.write_bytes(content)
+        flush(draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def flush(*paths: Path) -> None:
+    """Returns once the files are on the disk itself."""
+    for path in paths:
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+
+def is_disk_fault(error: BaseException) -> bool:
+    if isinstance(error, sqlite3.Error):
+        return getattr(error, "sqlite_errorname", "").startswith(_SQLITE_ERRORS)
+    return isinstance(error, OSError) and error.errno in _ERRNOS
+
+
+def cannot_write(store: Path, reason: str) -> SweepError:
+    """NumPy and SQLite report a full disk in ways that cannot be told from other faults."""
+    return SweepError(
+        f"Cannot write to {store} ({reason}). If the disk is full, free some space. "
+        "Else check that the folder may be written to."
+    )

@@ -1,0 +1,53 @@
+"""Gives a registered version a place for its files that outlives its run and its experiment."""
+
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModel
+from mlflow.exceptions import MlflowException
+
+from sweep.tracking import locations, naming
+from sweep.tracking import store as stores
+
+
+@dataclass(frozen=True)
+class Place:
+    uri: str
+    model_id: str | None = None  # of the logged model that a server keeps the files under
+
+
+def put(client: MlflowClient, store: Path, name: str, run_id: str | None, folder: Path) -> Place:
+    """Uploads `folder` to a new place, for a version of the model `name`."""
+    keeps_files = stores.registry_keeps_files(store)
+    keeper = stores.registry_uri(store) if keeps_files else stores.tracking_uri(store)
+    if keeper is None:
+        place = Place(locations.version_folder(store, uuid.uuid4().hex).as_uri())
+    else:
+        logged = _new_logged_model(client, name, run_id)
+        place = Place(logged.artifact_location, logged.model_id)
+    stores.files(client, place.uri).log_artifacts(str(folder))
+    if place.model_id:
+        client.finalize_logged_model(place.model_id, "READY")
+    return place
+
+
+def _new_logged_model(client: MlflowClient, name: str, run_id: str | None) -> LoggedModel:
+    """A server registers only files of a run or of a logged model, and a run may be deleted.
+
+    `mlflow gc` spares a logged model that a version uses, and the experiment that holds it. That
+    is an experiment apart, so that a sweep's can still be deleted for good.
+    """
+    tags = {
+        "sweep.versions_of": name,
+        "mlflow.note.content": "Holds the files of a registered model's versions. Keep it.",
+    }
+    for experiment_id in naming.experiments_named(client, f"{name} (model files)", tags):
+        try:
+            return client.create_logged_model(experiment_id, "model", source_run_id=run_id)
+        except MlflowException as error:
+            if error.error_code != "PERMISSION_DENIED":
+                raise
+            refusal = error
+    raise refusal
