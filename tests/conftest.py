@@ -46,6 +46,17 @@ def cli(tmp_path):
     return run
 
 
+@pytest.fixture
+def run(tmp_path):
+    """`sweep.run`, short and quiet, with its store in `tmp_path`."""
+
+    def quick(frame, target="y", **options):
+        defaults = {"trials": 2, "jobs": 1, "store": tmp_path / "mlruns", "quiet": True}
+        return sweep.run(frame, target, **defaults | options)
+
+    return quick
+
+
 @pytest.fixture(scope="session")
 def shop():
     """Made-up orders with numbers, categories, dates and gaps, and a target for each task."""

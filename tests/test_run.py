@@ -11,15 +11,6 @@ import sweep
 from sweep.tracking.store import connect
 
 
-@pytest.fixture
-def run(tmp_path):
-    def quick(frame, target="y", **options):
-        defaults = {"trials": 2, "jobs": 1, "store": tmp_path / "mlruns", "quiet": True}
-        return sweep.run(frame, target, **defaults | options)
-
-    return quick
-
-
 def noise(rows, columns=4):
     values = np.random.default_rng(0).normal(size=(rows, columns + 1)).round(4)
     return pd.DataFrame(values, columns=[*(f"x{i}" for i in range(columns)), "y"])

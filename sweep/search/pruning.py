@@ -21,7 +21,7 @@ class Pruner:
         self.gains: list[list[float]] = []  # each trial's loss at each rung, over its final loss
 
     def add(self, trial: TrialRecord) -> None:
-        if trial.state == "complete" and trial.best_loss:
+        if trial.has_model and trial.best_loss:
             # One that stopped early had nothing more to gain.
             rungs = [*trial.rung_loss, *[trial.best_loss] * len(RUNGS)][: len(RUNGS)]
             self.finals = sorted([*self.finals, trial.best_loss])[:KEPT]

@@ -1,15 +1,18 @@
 """Sweeps as real processes, to be stopped, and real servers on 127.0.0.1 for them to use."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
+import sweep
 from sweep.tracking import store
 from sweep.tracking.folder import SweepFolder
 
@@ -103,3 +106,40 @@ def check_logged():
         return by_name
 
     return check
+
+
+@pytest.fixture(scope="session")
+def original(houses, tmp_path_factory):
+    """A finished sweep named `s`, whose winner is the champion of `houses-price`."""
+    home = tmp_path_factory.mktemp("original")
+    small = dict(space="plain", set=["epochs=5..20", "width=8..16"], folds=1, jobs=1, quiet=True)
+    data = shutil.copy(houses, home)
+    result = sweep.run(data, "price", name="s", trials=10, store=home / "mlruns", **small)
+    sweep.promote("s", store=home / "mlruns")
+    return result
+
+
+@pytest.fixture
+def copy(original, folder):
+    shutil.copytree(original.folder.store, folder.store)
+    return folder
+
+
+@pytest.fixture
+def released(folder):
+    """A store of version 0.1, with a killed sweep `s` and a champion of the model `stored`."""
+    shutil.unpack_archive(Path(__file__).with_name("stored_sweep.zip"), folder.store)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def collect_garbage():
+    """Runs `mlflow gc` on a database, whose files the server at `tracking_uri` may hold."""
+
+    def collect(backend, tracking_uri=None):
+        command = [sys.executable, "-m", "mlflow", "gc", "--backend-store-uri", backend]
+        env = os.environ | {"MLFLOW_TRACKING_URI": tracking_uri or backend}
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    return collect

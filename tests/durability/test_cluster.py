@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 import sweep
 
@@ -96,3 +96,14 @@ def test_no_scheduler(houses, tmp_path, free_port, monkeypatch):
     monkeypatch.setattr("sweep.search.cluster.CONNECT_SECONDS", 0.5)
     with pytest.raises(sweep.InputError, match="No Dask scheduler answers"):
         sweep.run(houses, "price", cluster=f"127.0.0.1:{free_port()}", store=tmp_path)
+
+
+@pytest.mark.parametrize("jobs", [None, 2])
+def test_an_adaptive_cluster_with_no_worker_gets_some(houses, run, until, tmp_path, jobs):
+    local = dict(host="127.0.0.1", dashboard_address=None, worker_dashboard_address="127.0.0.1:0")
+    with LocalCluster(n_workers=0, threads_per_worker=1, local_directory=tmp_path, **local) as made:
+        adaptive = made.adapt(minimum=0, maximum=3, interval="200ms")
+        options = dict(trials=4, jobs=jobs, set="epochs=3", cluster=made.scheduler_address)
+        assert len(run(houses, "price", **options).trials) == 4
+        assert adaptive.log[0][1] == {"status": "up", "n": jobs or 1}
+        until(lambda: not made.scheduler.workers)

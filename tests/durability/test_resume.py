@@ -7,33 +7,15 @@ import sys
 import threading
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
-import psutil
 import pytest
 
 import sweep
-from sweep.tracking import database, runs, store
-from sweep.tracking.experiment import Experiment
+from sweep.tracking import database, store
 from sweep.tracking.folder import SweepFolder
 
 SMALL = dict(space="plain", set=["epochs=5..20", "width=8..16"], folds=1, jobs=1, quiet=True)
-
-
-@pytest.fixture(scope="module")
-def original(houses, tmp_path_factory):
-    home = tmp_path_factory.mktemp("original")
-    data = shutil.copy(houses, home)
-    result = sweep.run(data, "price", name="s", trials=10, store=home / "mlruns", **SMALL)
-    sweep.promote("s", store=home / "mlruns")
-    return result
-
-
-@pytest.fixture
-def copy(original, folder):
-    shutil.copytree(original.folder.store, folder.store)
-    return folder
 
 
 def resume(folder, **options):
@@ -124,61 +106,7 @@ def test_resume_refuses_another_server_and_a_purged_experiment(copy, tmp_path, m
         resume(copy, trials=1)
 
 
-def test_the_fast_write_equals_mlflows_own(copy):
-    experiment, trial = Experiment(copy), copy.trial(0)
-    run = runs.trial_run(copy.record(), trial)
-    run.metrics.extend([("nan", float("nan"), 0), ("huge", float("-inf"), 0)])
-    ids = [
-        write(runs.Run(**vars(run) | {"key": key}), None)
-        for key, write in (("fast", experiment._insert), ("slow", experiment._log))
-    ]
-    with closing(sqlite3.connect(copy.store / "mlflow.db")) as connection:
-        tables = connection.execute(
-            "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c "
-            "WHERE c.name = 'run_uuid'"
-        )
-        for (table,) in tables.fetchall():
-            fast, slow = (
-                sorted(
-                    repr(row).replace(own, "ID").replace(f"'{key}'", "KEY")
-                    for row in connection.execute(f"SELECT * FROM {table} WHERE run_uuid=?", [own])
-                )
-                for own, key in zip(ids, ("fast", "slow"), strict=True)
-            )
-            assert fast == slow, table
-
-
-@pytest.mark.parametrize(("kind", "mode"), [("ext4", "wal"), ("nfs4", "delete")])
-def test_wal_is_off_on_a_network_file_system(kind, mode, tmp_path, monkeypatch):
-    path = store.local_database(tmp_path)
-    mounts = [("/", "ext4"), (str(tmp_path), kind), (f"{tmp_path}-other", "cifs")]
-    found = [SimpleNamespace(mountpoint=point, fstype=fstype) for point, fstype in mounts]
-    monkeypatch.setattr(psutil, "disk_partitions", lambda all: found)
-    with closing(sqlite3.connect(store.local_database(tmp_path))) as connection:
-        assert connection.execute("PRAGMA journal_mode").fetchone() == (mode,)
-    assert path.exists()
-
-
-def test_a_store_of_an_older_mlflow_is_upgraded(tmp_path):
-    from alembic import command
-    from mlflow.store.db import utils
-    from mlflow.store.tracking.dbmodels.initial_models import Base
-
-    uri = database.uri_of(tmp_path / "mlflow.db")
-    engine = utils.create_sqlalchemy_engine(uri)
-    Base.metadata.create_all(engine)
-    command.upgrade(utils._get_alembic_config(uri), "+20")
-    with closing(database.connection(tmp_path / "mlflow.db")) as connection, connection:
-        connection.execute(
-            "INSERT INTO experiments (experiment_id, name, artifact_location, lifecycle_stage) "
-            "VALUES (7, 'old', '', 'active')"
-        )
-    engine.dispose()
-    assert store.connect(tmp_path).get_experiment("7").name == "old"
-
-
-def test_the_stored_sweep_opens_and_resumes(tmp_path, folder, check_logged):
-    shutil.unpack_archive(Path(__file__).with_name("stored_sweep.zip"), folder.store)
+def test_the_stored_sweep_opens_and_resumes(released, folder, check_logged):
     stored = sweep.show("s", store=folder.store)
     assert stored.state == "interrupted" and len(stored.trials) == 4
     assert stored.trials[-1].run_id is None

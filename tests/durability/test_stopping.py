@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 import sweep
+from sweep.tracking.database import uri_of
 
 pytestmark = pytest.mark.slow
 LONG = ["--set", "epochs=1000000", "--set", "widths=[[8]]", "--set", "lr=0.001", "--no-prune"]
@@ -76,7 +77,7 @@ def test_workers_end_with_a_killed_coordinator_and_a_second_process_is_refused(
 
 
 def test_a_first_trial_hands_over_its_best_epoch_and_runs_again_on_resume(
-    start, houses, folder, until, check_logged
+    start, houses, folder, until, check_logged, collect_garbage
 ):
     process = start("run", houses, "--target=price", "--name=s", *LONG, "--trials=1")
     until(lambda: training(process, folder))
@@ -91,6 +92,7 @@ def test_a_first_trial_hands_over_its_best_epoch_and_runs_again_on_resume(
     [whole] = sweep.resume("s", store=folder.store, quiet=True).trials
     assert whole.epochs_trained == 7 and not whole.cut_short
     check_logged(folder)
+    collect_garbage(uri_of(folder.store / "mlflow.db"))
     assert sweep.load("houses-price", store=folder.store).version == 1
 
 

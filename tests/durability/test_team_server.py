@@ -14,6 +14,7 @@ import pytest
 
 import sweep
 from sweep.tracking import store
+from sweep.tracking.registry import Registry
 
 PASSWORD = "s3cr%40t-word"
 
@@ -158,3 +159,45 @@ def test_credentials_are_kept_out_of_messages(uri, shown, monkeypatch, tmp_path)
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "s3cr-token")
     assert store.server(tmp_path) == shown
     assert "s3cr" not in store.without_secrets(f"{uri}/api refused Bearer s3cr-token")
+
+
+@pytest.mark.slow
+def test_versions_on_a_server_outlive_their_experiment(
+    server, postgres, run, houses, collect_garbage, tmp_path
+):
+    result = run(houses, "price", name="doomed", trials=1, set="epochs=2")
+    root, run_id = result.folder.store, result.winner.run_id
+    sweep.promote(result, as_="kept")
+    client, registry = store.connect(root), Registry(root)
+    # Version 0.1 put a version's files among those of its run.
+    in_the_run = f"{client.get_run(run_id).info.artifact_uri}/registered/older"
+    new = registry.find("kept")
+    files = store.files(client, new.source).download_artifacts("", tempfile.mkdtemp(dir=tmp_path))
+    store.files(client, in_the_run).log_artifacts(files)
+    client.create_registered_model("older")
+    client.create_model_version("older", in_the_run, run_id, new.tags)
+    client.set_registered_model_alias("older", "champion", "1")
+    sweep.list(store=root)
+
+    client.delete_experiment(result.folder.experiment_id())
+    holder = client.get_experiment_by_name("kept (model files)")
+    client.delete_experiment(holder.experiment_id)
+    collect_garbage(postgres, server.url)
+    assert client.get_experiment_by_name("doomed") is None
+    assert [sweep.load(name, store=root).version for name in ("kept", "older")] == [1, 1]
+    assert {model.problem for model in sweep.list(store=root).models} == {None}
+    code = "import mlflow; mlflow.pyfunc.load_model('models:/kept@champion')"
+    subprocess.check_call([sys.executable, "-c", code], cwd=tmp_path)
+
+
+@pytest.mark.slow
+def test_runs_stay_here_and_models_go_to_the_registrys_server(
+    running_server, copy, tmp_path, monkeypatch
+):
+    running_server.start()
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", running_server.url)
+    first, again = (sweep.promote("s", as_="shared", store=copy.store) for _ in range(2))
+    assert (first.version, again.version) == (1, 1)
+    shutil.rmtree(copy.store)
+    assert sweep.load("shared", store=tmp_path / "another machine").version == 1
+    assert not (tmp_path / "another machine").exists()

@@ -17,6 +17,7 @@ import pytest
 import sweep
 from sweep.tracking.database import uri_of
 from sweep.tracking.registry import Registry
+from sweep.tracking.store import files
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Column")]
 PYFUNC = """
@@ -103,8 +104,8 @@ def test_the_pyfunc_without_sweep(case, agree, elsewhere, tmp_path):
     env = elsewhere("sweep") | {"MLFLOW_TRACKING_URI": uri_of(store / "mlflow.db")}
     agree(output_of(env, "-c", PYFUNC, f"models:/{name}@champion", rows, cwd=tmp_path), expected)
     client = Registry(store).client
-    run_id = client.get_model_version(name, "1").run_id
-    needs = client.download_artifacts(run_id, f"registered/{name}/requirements.txt", str(tmp_path))
+    source = files(client, client.get_model_version(name, "1").source)
+    needs = source.download_artifacts("requirements.txt", str(tmp_path))
     text = (tmp_path / needs).read_text()
     assert "torch==" in text and "+" not in text and "sweep" not in text
 

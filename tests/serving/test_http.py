@@ -370,3 +370,26 @@ def test_sigterm_finishes_the_request_in_flight(serve_command, stored, workers):
             assert connection.recv(12) == b"HTTP/1.1 200"
         assert process.wait(120) == 0
     assert not psutil.wait_procs(children, 30)[1]
+
+
+@pytest.mark.parametrize("line", [",".join(ROW), ",".join(map(str, ROW.values())) + "\n"])
+def test_a_csv_of_one_line_is_refused(http, line):
+    answer = http.post("/invocations", content=line, headers={"Content-Type": "text/csv"})
+    assert answer.status_code == 400 and "line of column names" in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("sent", [b"", b'{"size"'])
+def test_a_client_that_stalls_is_dropped(http, monkeypatch, sent):
+    monkeypatch.setattr("sweep.serving.scoring.STALL_SECONDS", 0.2)
+    with begin_post(http.base_url, "Content-Length: 1000") as connection:
+        connection.sendall(sent)
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")  # read to its close
+
+
+@pytest.mark.slow
+def test_workers_import_nothing_from_the_current_folder(stored, tmp_path, monkeypatch):
+    for module in ("sweep", "uvicorn", "torch"):
+        (tmp_path / f"{module}.py").write_text("raise SystemExit('the wrong module')")
+    monkeypatch.chdir(tmp_path)
+    with serving(stored["multiclass"], workers=2) as http:
+        assert http.post("/predict", json=ROW).status_code == 200

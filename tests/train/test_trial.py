@@ -186,3 +186,34 @@ def test_the_cost_model_learns_a_machine(make_data):
         model.learn(spec, 10, 10 * cost.epoch_parts(data, spec) @ [2, 0.5])
     expected = cost.epoch_parts(data, unseen) @ [2, 0.5]
     assert model.epoch_seconds(unseen) == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize("epochs", [1, 2, 3, 5])
+def test_the_average_holds_the_last_step_of_a_short_training(make_data, epochs):
+    spec = replace(BASE, batch_size="full", epochs=epochs)
+    plain, averaged = (val_of(make_data(), replace(spec, averaging=share)) for share in (0, 0.15))
+    np.testing.assert_allclose(averaged, plain, atol=1e-6)  # its window is shorter than one step
+
+
+@pytest.mark.parametrize("changes", [{"dropout": 0.5}, {"averaging": 0.5}, {"loss": "huber"}])
+def test_the_training_curve_is_of_the_weights_that_are_kept(make_data, changes):
+    data = make_data()
+    result = run_trial(data, Task(replace(BASE, **changes)))
+    kept = result.history.train_loss[result.history.best_epoch - 1]
+    assert result.train["rmse"] == pytest.approx(kept**0.5 * data.scale, rel=1e-4)
+
+
+def test_both_curves_of_a_classifier_are_at_one_temperature(make_data):
+    data = make_data(rows=300, classes=3)
+    data.fold[data.fold > 0] = ALWAYS_TRAIN
+    result = run_trial(data, Task(replace(BASE, epochs=40, calibration="temperature")))
+    kept = result.history.train_loss[result.history.best_epoch - 1]
+    assert result.train["log_loss"] == pytest.approx(kept, rel=1e-4)
+
+
+@pytest.mark.parametrize("widths", [(), (8,)])
+def test_embedded_categories_alone_train(make_data, widths):
+    data = make_data()
+    data = replace(data, numbers=data.numbers[:, :0])
+    result = run_trial(data, Task(replace(BASE, widths=widths, one_hot_max=0, epochs=30)))
+    assert result.history.state == "complete" and result.train["r2"] > 0.1
