@@ -57,6 +57,7 @@ def test_the_manual_has_every_key_and_its_example_loads(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.main_job
 def test_the_readmes_commands(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -17,6 +17,7 @@ def noise(rows, columns=4):
 
 
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+@pytest.mark.main_job
 def test_a_default_sweep_learns_and_mlflow_holds_all_of_it(swept, task):
     result = swept(task)
     assert result.task == task
@@ -104,6 +105,11 @@ def test_bad_input_exits_2_with_one_message(cli, houses):
     done = cli("run", houses, "--target", "prcie", code=2)
     assert done.stdout == ""
     assert done.stderr.count("\n") == 1 and 'Did you mean "price"?' in done.stderr
+
+
+@pytest.mark.main_job
+def test_a_missing_option_is_named(cli, houses):
+    assert "Missing option '--target'" in cli("run", houses, code=2).stderr
 
 
 def test_help_imports_no_heavy_library(cli):

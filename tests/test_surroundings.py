@@ -53,6 +53,7 @@ if sys.argv[2] == "autolog":
 
 @pytest.mark.slow
 @pytest.mark.parametrize("notebook", ["bare", "autolog"])
+@pytest.mark.main_job
 def test_every_verb_leaves_the_callers_process_as_it_was(houses, tmp_path, notebook):
     command = [sys.executable, "-c", SCRIPT, houses, notebook]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -243,6 +243,7 @@ def test_a_table_too_large_for_memory_is_refused():
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("odd_cell", ["plain", '"a, ""b"""', '"two\nlines"', "5'10\""])
+@pytest.mark.main_job
 def test_a_stream_gives_every_cell_once_as_written(save, monkeypatch, encoding, odd_cell):
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 200)
     monkeypatch.setattr(delimited, "_LINES_PER_BLOCK", 1)

@@ -47,6 +47,7 @@ BODIES = {
 
 
 @pytest.mark.parametrize("kind", BODIES)
+@pytest.mark.main_job
 def test_a_small_parquet_body_of_one_long_text_gets_413_before_it_is_unpacked(kind):
     body, before = BODIES[kind](), pa.total_allocated_bytes()
     assert len(body) < 200_000

@@ -69,6 +69,7 @@ def test_workers_join_and_die_and_each_gets_the_data_once(
     assert "stopped answering" in process.end(1)
 
 
+@pytest.mark.main_job
 def test_a_cluster_trains_what_this_machine_would(cluster, houses, tmp_path):
     cluster.add_worker()
     options = dict(trials=3, jobs=1, set="epochs=5", store=tmp_path, quiet=True)

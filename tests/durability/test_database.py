@@ -107,6 +107,7 @@ def older(tmp_path):
     return tmp_path
 
 
+@pytest.mark.main_job
 def test_a_migration_loses_nothing_that_is_written_meanwhile(older):
     written, migrated = ["old"], threading.Event()
 
@@ -159,6 +160,7 @@ def test_a_damaged_database_is_named(copy, content):
 
 
 @pytest.mark.parametrize("address", ["sqlite:///mlruns/mlflow.db", "sqlite:///{}/mlruns/mlflow.db"])
+@pytest.mark.main_job
 def test_a_tracking_uri_that_names_the_store_means_the_store(
     run, houses, tmp_path, monkeypatch, address
 ):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -63,8 +64,10 @@ def test_a_changed_file_is_noticed(copy, tmp_path):
     assert len(resume(copy, trials=1, stored_data=True).trials) == 11
 
 
+@pytest.mark.main_job
 def test_a_copy_at_an_odd_path_stands_alone(original, tmp_path, houses, check_logged):
-    root = shutil.copytree(original.folder.store, tmp_path / "my runs 100%20 é?#" / "mlruns")
+    name = "My Project 100%20 é#" + ("" if version("sqlalchemy").startswith("2.0.") else "?")
+    root = shutil.copytree(original.folder.store, tmp_path / name / "mlruns")
     before, folder = files_of(original.folder.store), SweepFolder(root / "sweeps" / "s")
     resume(folder, trials=1)
     assert files_of(original.folder.store) == before

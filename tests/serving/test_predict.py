@@ -30,6 +30,7 @@ def table(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.main_job
 def test_cells_come_back_as_written_and_standard_output_holds_only_the_table(cli, stored, table):
     table.write_text(table.read_text() + "010,50,2,mauve,1,2023-09-30,\n")
     done = cli("predict", stored["multiclass"], table)
