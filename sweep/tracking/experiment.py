@@ -47,7 +47,7 @@ def check_present(folder: SweepFolder) -> None:
 def _missing(folder: SweepFolder) -> InputError:
     if (server := store.recorded_server(folder)) == store.server(folder.store):
         return InputError(
-            f'The experiment of "{folder.name}" was deleted for good, with its models. '
+            f'The experiment of "{folder.name}" was deleted for good, with its trials. '
             "Restore the store from a copy, or start a new sweep."
         )
     fix = f"Set MLFLOW_TRACKING_URI to {server}" if server else "Unset MLFLOW_TRACKING_URI"

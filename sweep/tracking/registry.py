@@ -119,25 +119,33 @@ class Registry:
         from sweep.model.predictor import Predictor
 
         self._keep_copy(version)
-        uri = self._files_uri(version)
+        source, *copies = self._places_of(version)
+        try:
+            stored = self._fetch(version, source)
+        except SweepError:
+            if not copies:
+                raise
+            stored = self._fetch(version, copies[0])
+        return Predictor(stored, version.name, version.version, version.tags)
+
+    def _fetch(self, version: Version, uri: str) -> StoredModel:
+        shown = f"{version.name}/{version.version}"
         with tempfile.TemporaryDirectory() as scratch:
             try:
                 folder = Path(stores.files(self.client, uri).download_artifacts(_DATA, scratch))
             except Exception as error:  # each kind of artifact store has errors of its own
                 raise SweepError(
-                    f"{version.name}/{version.version} cannot be fetched, or is not a model that "
-                    f"sweep made: {stores.without_secrets(str(error))}"
+                    f"{shown} cannot be fetched, or is not a model that sweep made: "
+                    f"{stores.without_secrets(str(error))}"
                 ) from None
-            stored = StoredModel.load(folder, f"{version.name}/{version.version}")
-        return Predictor(stored, version.name, version.version, version.tags)
+            return StoredModel.load(folder, shown)
 
     def has_files(self, version: Version) -> bool:
-        """Of a version that sweep did not make, this is not known, and taken to be so."""
-        if not version.sweep:
-            return True
-        uri = self._files_uri(version)
-        with self.reaching():
-            return bool(stores.files(self.client, uri).list_artifacts(_DATA))
+        """True too where that cannot be known: sweep did not make it, or we may not look."""
+        with suppress(SweepError), self.reaching():
+            places = (stores.files(self.client, uri) for uri in self._places_of(version))
+            return not version.sweep or any(place.list_artifacts(_DATA) for place in places)
+        return True
 
     def add(
         self, name: str, model: "Predictor", run_id: str, tags: dict[str, str], note: str
@@ -159,7 +167,7 @@ class Registry:
 
     def mend(self, version: Version, model: "Predictor") -> None:
         """Writes a version's files again."""
-        uri = self._files_uri(version)
+        uri = self._places_of(version)[0]
         with self.reaching(), _as_mlflow_model(model, str(version.run_id)) as folder:
             stores.files(self.client, uri).log_artifacts(str(folder))
 
@@ -189,11 +197,11 @@ class Registry:
             place = version_files.put(self.client, self.store, name, None, folder)
             self.client.set_model_version_tag(name, number, _COPY, place.uri)
 
-    def _files_uri(self, version: Version) -> str:
-        if copy := version.tags.get(_COPY):
-            return copy
+    def _places_of(self, version: Version) -> list[str]:
+        """Its source, then any copy. Those who may read the source may not be allowed the copy."""
         with self.reaching():
-            return self.client.get_model_version_download_uri(version.name, str(version.version))
+            source = self.client.get_model_version_download_uri(version.name, str(version.version))
+        return [source, version.tags[_COPY]] if _COPY in version.tags else [source]
 
     def _create_if_new(self, name: str) -> None:
         from mlflow.exceptions import MlflowException
