@@ -78,3 +78,32 @@ def test_promote_leaves_out_the_same_rows(run):
     assert move.comparison.rows == 95 and "leaving out 15 that are of a group" in str(
         move.comparison
     )
+
+
+def test_rows_that_training_oversampled_are_no_common_cases():
+    table = visits().drop(columns=["patient", "day"])
+    train = pd.concat([table[:200], *[table[200:220]] * 15], ignore_index=True)
+    assert prepared(train, table[200:]).record.test_rows == 80
+
+
+def test_new_users_are_no_copies_of_rare_ones():
+    users = [*(f"u{i % 30}" for i in range(600)), *(f"once{i}" for i in range(200))]
+    new = switches(300, 1).assign(user=[f"new{i}" for i in range(300)])
+    assert prepared(switches(800, 0).assign(user=users), new).record.test_rows == 300
+
+
+def test_common_rows_stay_where_columns_repeat_one_another():
+    def towns(seed):
+        town, y = np.random.default_rng(seed).integers(0, [40, 2], (2000, 2)).T
+        return pd.DataFrame({"lat": town / 7, "lon": town / 3, "height": town * 1.5, "y": y})
+
+    assert prepared(towns(0), towns(1)).record.test_rows == 2000
+
+
+@pytest.mark.parametrize("file", ["seen.json", "arrays/y.npy"])
+def test_promote_says_when_it_cannot_check_the_champions_rows(run, file):
+    table, options = visits(), dict(trials=1, test_size=0, group_by="patient", set="epochs=2")
+    sweep.promote(first := run(table[:200], **options))
+    (first.folder.path / file).unlink()  # as in a sweep of version 0.1, and in a damaged one
+    move = sweep.promote(run(table[:200], seed=1, **options), test=table[200:], force=True)
+    assert "not fully checked against what the champion trained on" in str(move.comparison)

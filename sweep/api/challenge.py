@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from sweep.api.candidate import Candidate
-from sweep.api.seen import find_overlap
+from sweep.api.seen import Overlap, find_overlap
 from sweep.data.options import ReadOptions
 from sweep.data.table import read_frame
+from sweep.model.encoder import Encoded
 from sweep.model.errors import InputError
 from sweep.model.names import counted, fold, listed, quoted
 from sweep.model.predictor import Predictor
-from sweep.tracking.folder import SweepFolder
+from sweep.tracking.folder import Damaged, SweepFolder
 from sweep.tracking.registry import Version
 from sweep.train import metrics
 from sweep.train.threads import single_threaded
@@ -94,10 +95,14 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
         raise InputError(f"--test: {error}") from None
     known, seen = np.ones(len(frame), bool), np.zeros(len(frame), bool)
     seen_how = "one of the two trained on"
-    for model, home, (inputs, y) in zip(models, folders, encoded, strict=True):
+    unchecked = []
+    sides = zip(("the champion", "the new model"), models, folders, encoded, strict=True)
+    for who, model, home, (inputs, y) in sides:
         known &= y >= 0 if model.classes else np.isfinite(y)
-        if home is not None:
-            overlap = find_overlap(home.dataset(), home.seen(), frame, inputs, y)
+        overlap, is_complete = _overlap(home, frame, inputs, y)
+        if not is_complete:
+            unchecked.append(who)
+        if overlap:
             seen |= overlap.any
             if overlap.in_seen_group.any() or overlap.not_later.any():
                 seen_how = "are of a group or a period that one of the two trained on"
@@ -115,4 +120,22 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
     source = "of --test"
     if n_seen := int((known & seen).sum()):
         source += f", leaving out {n_seen:,} that {seen_how}"
+    if unchecked:
+        source += f" (not fully checked against what {' or '.join(unchecked)} trained on)"
     return Comparison(metric, theirs, ours, len(rows), source)
+
+
+def _overlap(
+    home: SweepFolder | None, frame: Any, inputs: Encoded, y: np.ndarray
+) -> tuple[Overlap | None, bool]:
+    """With a model's sweep, if that can be read, and whether all of it could be checked."""
+    if home is None:
+        return None, False
+    try:
+        data, seen, options = home.dataset(), home.seen(), home.record().data.options
+    except Damaged:
+        return None, False
+    # A sweep of version 0.1 did not keep its groups and its period.
+    was_split_by_column = options["group_by"] or options["order_by"]
+    is_complete = not was_split_by_column or bool(seen.group_column or seen.order_column)
+    return find_overlap(data, seen, frame, inputs, y), is_complete

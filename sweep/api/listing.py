@@ -19,6 +19,7 @@ class Listed:
     metric: str
     best: float | None  # the winner's validation score
     created: float
+    has_validation: bool = True  # if not, `best` was taken on the training rows
     problem: str | None = None  # what is damaged
 
 
@@ -49,7 +50,8 @@ def list(*, store: str | Path | None = None) -> Listing:
         try:
             sweeps.append(_listed(Standings(folder)))
         except Damaged as error:
-            sweeps.append(Listed(folder.name, "damaged", 0, "", None, folder.created(), str(error)))
+            created = folder.created()
+            sweeps.append(Listed(folder.name, "damaged", 0, "", None, created, problem=str(error)))
         except SweepError as error:
             problems.append(str(error))
     try:
@@ -60,8 +62,10 @@ def list(*, store: str | Path | None = None) -> Listing:
 
 
 def _listed(own: Standings) -> Listed:
+    own.folder.check_whole(own.trials)
     best = own.winner.val[own.metric] if own.winner else None
-    return Listed(own.name, own.state, len(own.trials), own.metric, best, own.record.created)
+    created, has_validation = own.record.created, own.record.data.has_validation
+    return Listed(own.name, own.state, len(own.trials), own.metric, best, created, has_validation)
 
 
 def _champion(version: Version, has_files: bool) -> Champion:

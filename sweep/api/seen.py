@@ -19,6 +19,7 @@ from sweep.train.dataset import Dataset
 
 _BLOCK_ROWS = 50_000  # hashed at a time, so that a large table is never copied whole
 _COMMON = 10  # a row that training holds this often is a common case, not one record
+_FEW = 0.1  # of the rows
 
 
 @dataclass(frozen=True)
@@ -109,13 +110,21 @@ def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
 
     columns = (column[data.seen_rows] for column in (*data.numbers.T, *data.codes.T))
     is_likely = log_expected_count(columns, len(seen))[first_place] >= 0
-    could_be_chance = is_likely | (counts >= _COMMON)
+    # Columns that go together, as a town and its postcode do, make common rows seem unlikely.
+    # But among rows that mostly occur once, one that occurs often was oversampled.
+    do_rows_repeat = np.count_nonzero(counts == 1) < _FEW * len(seen)
+    could_be_chance = is_likely | (do_rows_repeat & (counts >= _COMMON))
     excused = is_equal & could_be_chance[place]
-    # A fresh row meets its equal about as often as a seen row meets its equal among the others.
-    rate = counts[could_be_chance & (counts > 1)].sum() / len(seen)
-    deviation = np.sqrt(rate * (1 - rate) * (1 / len(new) + 2 / len(seen)))
-    if excused.mean() > rate + 4 * deviation:
-        return is_equal
+    # All rare and unseen levels share code 0, so rows that have one may differ and yet look equal.
+    seen_is_exact = data.codes[data.seen_rows[first_place]].all(axis=1)
+    new_is_exact = inputs.codes.all(axis=1)
+    n_seen, n_new = counts[seen_is_exact].sum(), np.count_nonzero(new_is_exact)
+    if n_seen and n_new:
+        # A fresh row meets its equal about as often as a seen row meets its equal among the others.
+        rate = counts[seen_is_exact & could_be_chance & (counts > 1)].sum() / n_seen
+        deviation = np.sqrt(rate * (1 - rate) * (1 / n_new + 2 / n_seen))
+        if excused[new_is_exact].mean() > rate + 4 * deviation:
+            excused &= ~new_is_exact
     return is_equal & ~excused
 
 

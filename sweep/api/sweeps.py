@@ -152,7 +152,7 @@ def resume(
             with running.writing(folder.store):
                 folder.save_record(record)
             return _finished(folder, quiet)
-        folder.check_whole()  # before the outcome is cleared
+        folder.check_whole(done)  # before the outcome is cleared
         used = max([outcome.seconds if outcome else 0.0, *(trial.finished_at for trial in done)])
         if seconds or trials:
             record = record.but(

@@ -85,6 +85,7 @@ def print_listing(listing: "Listing") -> None:
         )
         for own in listing.sweeps:
             score = "-" if own.best is None else f"{own.metric} {number(own.best)}"
+            score += "" if own.has_validation else " (train)"
             trials = "-" if own.problem else f"{own.trials:,}"
             table.add_row(printable(own.name), own.state, trials, score, _age(own.created))
         console.print(table)

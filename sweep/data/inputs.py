@@ -22,7 +22,7 @@ _ID_NAME = re.compile(
     r"|student|store|row|record|^p|^u)id$)|[a-z](Id|ID)$"
 )
 _KEY_NAME = re.compile(
-    r"(^|[\W_])(no|nr|key|#)\.?$|^serial$"
+    r"(^|[\W_])(no|nr|key|#)\.?$|^(serial|row)$"
     r"|^(serial|account|order|invoice|phone|ticket|record)[\W_]?(number|num|index)$",
     re.I,
 )

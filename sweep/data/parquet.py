@@ -12,14 +12,16 @@ import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
 PIECE_BYTES = 2**25
-_MOST_READS = 20_000  # each has a fixed cost, which past this many would outweigh the reading
+# Each read has a fixed cost, so a file of many rows is not read in more parts than this.
+_MANY_ROWS, _MOST_READS = 100_000, 20_000
 
 
 def pieces(stream: Any, most_rows: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
     """The rows, in tables of at most `most_rows` that take about PIECE_BYTES or less."""
     file = ParquetFile(stream, pre_buffer=False)
-    safe_rows = max(PIECE_BYTES // _widest_row(stream, file), file.metadata.num_rows // _MOST_READS)
-    batch_rows = min(max(1, safe_rows), most_rows)
+    n_rows = file.metadata.num_rows
+    fewest_rows = n_rows // _MOST_READS if n_rows > _MANY_ROWS else 1
+    batch_rows = min(max(fewest_rows, PIECE_BYTES // _widest_row(stream, file)), most_rows)
     batches: list[pa.RecordBatch] = []
     n_bytes = 0
     for batch in file.iter_batches(batch_rows, columns=columns, use_threads=batch_rows > 1000):

@@ -13,7 +13,7 @@ _SAVED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)*")
 # What pandas, R, Spark and Polars call an index that was turned into a column.
 _INDEX_NAME = re.compile(
     r"index|idx|level_\d+|unnamed[:_. ]*\d+(\.\d+)*|\.\.\.1|_c0"
-    r"|_?rows?[\W_]?(id|no|nr|num|number|index|names?)?_?",
+    r"|_?row[\W_]?(id|no|nr|num|number|index|names?)_?",
     re.I,
 )
 _SERIAL_NAME = re.compile(r"(s|sl|sr|serial)?[\W_]*(id|no|nr|#)\.?", re.I)
@@ -22,7 +22,7 @@ _TIME_NAME = re.compile(
     r"|time|second|minute|hour|day|week|month|year|cycle|step|period|epoch|frame|round|lap",
     re.I,
 )
-_MOST_JOINED_TABLES = 10
+_MOST_JOINED_TABLES = 30  # with more, a count is more often a position within each group
 _SHORTEST_USUAL_TABLE = 20  # rows; shorter counts are more often positions, such as floor 1 to 12
 
 
@@ -60,21 +60,37 @@ def _is_mostly_rising(values: np.ndarray) -> bool:
 
 def _has_many_values(values: np.ndarray) -> bool:
     """As the index of joined tables has, even once the rows are shuffled or filtered."""
-    return len(np.unique(values)) >= max(10, len(values) / _MOST_JOINED_TABLES)
+    return len(np.unique(values)) >= max(10, len(values) / 10)
 
 
 def _counts_joined_tables(name: str, values: np.ndarray) -> bool:
-    """Whether it counts up from 0 or 1, and starts again a few times."""
-    if values[0] not in (0, 1) or _TIME_NAME.search(name):
+    """Whether it counts up from 0 or 1 several times, each time to another length."""
+    if _TIME_NAME.search(name) or values.min() not in (0, 1) or values.max() > len(values):
         return False
-    steps = np.diff(values)
-    restarts = np.flatnonzero(steps <= 0) + 1
-    lengths = np.diff([0, *restarts[:_MOST_JOINED_TABLES], len(values)])
-    if not 2 <= len(lengths) <= _MOST_JOINED_TABLES or lengths.mean() < _SHORTEST_USUAL_TABLE:
+    lengths = _lengths_in_order(values) or _lengths_in_any_order(values)
+    if not 2 <= len(lengths) <= _MOST_JOINED_TABLES or np.mean(lengths) < _SHORTEST_USUAL_TABLE:
         return False
-    if (values[restarts] > 1).any() or (steps == 1).mean() < 0.9:
-        return False
-    # Counts of one length are a grid or a cycle, such as 50 positions in each of 4 experiments.
-    # The last of them may be cut short.
-    is_grid = np.ptp(lengths) == 0 or (len(lengths) > 2 and np.ptp(lengths[:-1]) == 0)
+    # Counts of one length are a grid or a cycle, such as 50 positions in each of 8 experiments.
+    # Of many, one may be cut short.
+    n_full = lengths.count(max(lengths))
+    is_grid = n_full == len(lengths) or n_full == len(lengths) - 1 >= 4
     return not is_grid or (len(lengths) == 2 and bool(_SERIAL_NAME.fullmatch(name)))
+
+
+def _lengths_in_order(values: np.ndarray) -> list[int]:
+    """Of each count, where they follow one another. A few of their rows may be missing."""
+    steps = np.diff(values)
+    if (steps == 1).mean() < 0.9:
+        return []
+    restarts = np.flatnonzero(steps <= 0) + 1
+    if (values[restarts] > 1).any():
+        return []
+    return values[np.append(restarts - 1, -1)].astype(int).tolist()
+
+
+def _lengths_in_any_order(values: np.ndarray) -> list[int]:
+    """Of each count, where the rows were shuffled: no number is commoner than the one before."""
+    times = np.bincount((values - values.min()).astype(np.int64))
+    if times[0] > _MOST_JOINED_TABLES or (np.diff(times) > 0).any():
+        return []
+    return [int((times > n).sum()) for n in range(times[0])]

@@ -7,7 +7,8 @@ MARK = "'"  # a spreadsheet takes a cell that begins with this for text
 
 # Arrow's regular expressions read these two as Python's do.
 STARTS_A_FORMULA = "^\\s*[-+=@\uff0d\uff0b\uff1d\uff20]"  # the last four are the full-width forms
-_NUMBER = r"[$£¥€]? ?[.,]?[0-9][0-9.,' \xa0]*([eE][-+]?[0-9]+)? ?(%|[$£¥€]|°?[A-Za-z]{1,4})?"
+_UNIT = r"%|[$£¥€]|[°µ]?[A-Za-z]{1,8}[²³]?(/[A-Za-z]{1,4}[²³]?)?"
+_NUMBER = rf"[$£¥€]? ?[.,]?[0-9][0-9.,' \xa0]*([eE][-+]?[0-9]+)? ?({_UNIT})?"
 # A signed number as people write it, with its currency or unit; or signs with nothing to act on.
 RUNS_NOTHING = rf"^\s*([-+] ?({_NUMBER}|(?i:inf|infinity))|[-+/ ]+|[=@])\s*$"
 

@@ -22,9 +22,10 @@ class Baselines:
     notes: list[str] = field(default_factory=list)  # on each one that is missing
 
 
-def fit_baselines(data: Dataset) -> Baselines:
+def fit_baselines(data: Dataset, metric: str) -> Baselines:
     predictions, notes = {}, []
-    for name, fit_and_predict in (("constant", _constant), ("linear", _linear)):
+    constant = _median if metric == "mae" else _mean  # whichever has the least of that error
+    for name, fit_and_predict in (("constant", constant), ("linear", _linear)):
         on_val, on_test = [], []
         try:
             for train, val in zip(data.train_rows, data.val_rows, strict=True):
@@ -43,7 +44,11 @@ def fit_baselines(data: Dataset) -> Baselines:
     return Baselines(predictions, notes)
 
 
-def _constant(data: Dataset, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _median(data: Dataset, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.full((len(rows), 1), np.median(data.y[train]), np.float32)
+
+
+def _mean(data: Dataset, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
     y = data.y[train]
     if data.n_outputs == 1:
         mean = y.mean(keepdims=True)
@@ -59,7 +64,7 @@ def _linear(data: Dataset, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
     most_rows = min(MOST_CELLS // n_columns, MOST_OUTPUTS // data.n_outputs)
     train = spread(train, max(FEWEST_ROWS, most_rows))
     if np.ptp(data.y[train]) == 0:
-        return _constant(data, train, rows)
+        return _mean(data, train, rows)
     # Not `catch_warnings`, which is unsafe on a thread. The caller's filters are put back later.
     warnings.filterwarnings("ignore", module="sklearn|scipy")
     scale = np.nan_to_num(data.sorted_sample).std(1) + np.float32(1e-6)

@@ -24,5 +24,6 @@ def log_outcome(
         if logger.waiting or all(folder.trial(n).has_model for n in outcome.needed_trials):
             return outcome
         data = folder.dataset()
+        baselines = fit_baselines(data, folder.record().metric)
         undecided = Outcome(state=outcome.state, seconds=outcome.seconds)
-        outcome = conclude(folder, data, folder.trials(), fit_baselines(data), undecided)
+        outcome = conclude(folder, data, folder.trials(), baselines, undecided)

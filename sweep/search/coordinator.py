@@ -110,7 +110,7 @@ class Coordinator:
     def _baselines(self) -> Baselines:
         # Here scikit-learn finds most of its imports loaded, which in a worker it would not.
         self.logger.imported.wait()  # two threads that import SciPy at once can break each other
-        return fit_baselines(self.data)
+        return fit_baselines(self.data, self.sweep.metric)
 
     @property
     def elapsed(self) -> float:

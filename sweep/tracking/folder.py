@@ -182,10 +182,13 @@ class SweepFolder:
     def save_record(self, record: SweepRecord) -> None:
         write_whole(self.path / "sweep.json", record.model_dump_json(indent=1).encode())
 
-    def check_whole(self) -> None:
-        """Raises unless the sweep has all that it needs to go on."""
+    def check_whole(self, trials: list[TrialRecord]) -> None:
+        """Raises unless the sweep has all that it needs to go on from these trials."""
         self.dataset()
         self.encoder()
+        for path in (self._trial_file(trial.number, "npz") for trial in trials if trial.has_model):
+            if not zipfile.is_zipfile(path):
+                raise self.damaged(f"trials/{path.name}", "is missing or cut short")
 
     def dataset(self) -> Dataset:
         with self._reading(self.arrays.name):

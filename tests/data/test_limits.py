@@ -39,6 +39,9 @@ def chunked(cells):
 BODIES = {
     "dictionary": lambda: as_parquet(REPEATED),
     "text": lambda: as_parquet(REPEATED, store_schema=False),
+    "huge": lambda: as_parquet(
+        pa.DictionaryArray.from_arrays(REPEATED.indices, [LONG * 4000]), store_schema=False
+    ),
     "delta": lambda: as_parquet(
         chunked(pa.array([LONG] * 1000)), use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"
     ),

@@ -42,9 +42,11 @@ def test_an_index_that_became_a_column_is_known_after_a_shuffle_and_a_filter(nam
 
 @pytest.mark.parametrize("name", ["n", "id", "Nr", "sample", "X"])
 @pytest.mark.parametrize("start", [0, 1])
-def test_a_count_that_starts_again_is_a_row_number_under_any_name(name, start):
-    frame = joined(300, 40, 90)
-    assert inputs(frame.assign(**{name: frame.index + start})) == ["x"]
+@pytest.mark.parametrize("sizes", [(300, 40), (50, 50, 200), (200, 200, 50), range(20, 140, 10)])
+def test_a_count_that_starts_again_is_a_row_number_under_any_name(name, start, sizes):
+    frame = joined(*sizes)
+    frame[name] = frame.index + start
+    assert inputs(frame) == inputs(frame.sample(frac=1, random_state=0)) == ["x"]
 
 
 def test_a_row_number_with_a_gap_is_still_one():
@@ -57,7 +59,9 @@ def test_a_row_number_with_a_gap_is_still_one():
     ("name", "values"),
     [
         ("position", np.tile(np.arange(50), 4)),
-        ("position", np.arange(200) % 60),
+        ("position", np.arange(200) % 30),
+        ("row", np.tile(np.arange(1, 21), 10)),
+        ("visits", np.random.default_rng(0).geometric(0.05, 200)),
         ("user_id", np.tile(np.arange(100), 2)),
         ("cycle", np.r_[1:121, 1:81]),
         ("floor", np.resize(np.r_[1:13, 1:6], 200)),

@@ -92,11 +92,14 @@ def test_a_damaged_sweep_is_named_and_the_others_go_on(copy, file, content):
 
 
 @pytest.mark.parametrize("file", ["encoder.json", "arrays/y.npy", "trials/*.npz"])
-def test_damage_that_only_promoting_meets_is_named_too(copy, file):
+def test_damage_to_the_other_files_is_named_and_costs_no_outcome(copy, file):
     for path in copy.path.glob(file):
         path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(sweep.SweepError, match='"s" is damaged'):
         sweep.promote("s", as_="other", store=copy.store)
+    with pytest.raises(sweep.SweepError, match='"s" is damaged'):
+        sweep.resume("s", trials=1, store=copy.store)
+    assert copy.outcome().test and sweep.list(store=copy.store).sweeps[0].state == "damaged"
 
 
 def test_the_commands_go_on_past_a_damaged_sweep_and_a_stray_file(copy, cli, houses):

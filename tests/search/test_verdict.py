@@ -76,9 +76,15 @@ def test_the_linear_baseline_is_as_good_as_a_plain_one_hot_model(classes):
     model = LogisticRegression(max_iter=1000) if classes else Ridge()
     model.fit(x[data.train_rows[0]], data.y[data.train_rows[0]])
     plain = (model.predict_proba if classes else model.predict)(x[data.test_rows])
-    ours = fit_baselines(data).predictions["linear"]["test"]
+    ours = fit_baselines(data, metric).predictions["linear"]["test"]
     y = data.y[data.test_rows]
     assert score(metric, y, ours, 1) < 1.02 * score(metric, y, plain.reshape(len(y), -1), 1)
+
+
+def test_under_mae_the_constant_is_the_median():
+    data = dataset(jobs().assign(y=lambda table: np.exp(table["y"])))
+    constant = fit_baselines(data, "mae").predictions["constant"]["test"]
+    assert (data.y[data.seen_rows] < constant[0, 0]).mean() == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_baseline_that_fails_is_named_and_the_other_stays(run, monkeypatch):
@@ -120,6 +126,7 @@ def test_a_table_too_small_for_validation_calls_its_score_a_training_score(run, 
     result = run(jobs(9, 2), trials=1)
     shown = cli("show").stdout
     assert "Winner: trial-000, train rmse" in shown and "val" not in shown.split()
+    assert " (train)" in cli("list").stdout
     html = sweep.report(output=tmp_path, store=result.folder.store).read_text()
     assert "</b> training rmse" in html and "validation rmse" not in html and "val rmse" not in html
 

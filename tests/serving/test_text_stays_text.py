@@ -22,7 +22,20 @@ from sweep.serving import writers
 from sweep.tracking.registry import Registry
 
 RUN = ["=1+1", "+1+1", "-2+3", "@SUM(A1)", "\t=1", " =A1", "-cmd|' /C calc'!A0", "\uff1d1+1"]
-HARMLESS = ["-", "--", "A+", "-5", "+1.5e-3", "-1.234,5", "-$5", "-12%", "-3 kg", "-inf", "a=b", ""]
+HARMLESS = [
+    "-",
+    "--",
+    "A+",
+    "-5",
+    "+1.5e-3",
+    "-1.234,5",
+    "-$5",
+    "-12%",
+    "-3 km/h",
+    "-inf",
+    "a=b",
+    "",
+]
 
 
 def written(cells):
