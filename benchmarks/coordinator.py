@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 
 import sweep
+from sweep import surroundings
 from sweep.model.spec import Spec
 from sweep.search.coordinator import Coordinator
 from sweep.search.pool import LocalPool, Pool
@@ -99,4 +100,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with surroundings.borrowed():  # as each verb does, which turns MLflow's telemetry off
+        main()

@@ -91,9 +91,7 @@ def load(
 
 
 def measure_http(model: list[Any], row: dict[str, Any], scratch: Path, seconds: int) -> None:
-    import sweep.tracking  # noqa: F401  (quietens MLflow)
-
-    import mlflow.pyfunc  # isort: skip
+    import mlflow.pyfunc
 
     (loader := scratch / "idle.py").write_text(IDLE_LOADER)
     mlflow.pyfunc.save_model(
@@ -140,6 +138,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="an exported folder")
     options = parser.parse_args()
     import sweep
+    from sweep import surroundings
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -151,7 +150,8 @@ def main() -> None:
         n_weights = sum(weights.numel() for weights in loaded.module.parameters())
         print(f"{len(loaded.stored.members)} members, {n_weights:,} weights")
         if options.seconds:
-            measure_http(model, loaded.encoder.example, scratch, options.seconds)
+            with surroundings.borrowed():  # as each verb does, which turns MLflow's telemetry off
+                measure_http(model, loaded.encoder.example, scratch, options.seconds)
         for n_rows in (options.rows // 10, options.rows) if options.rows else ():
             measure_file(model, loaded.encoder.example, scratch, n_rows)
 

@@ -23,6 +23,7 @@ import pandas as pd
 import psutil
 
 import sweep
+from sweep import surroundings
 from sweep.tracking import store as stores
 from sweep.tracking.folder import SweepFolder
 
@@ -143,4 +144,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with surroundings.borrowed():  # as each verb does, which turns MLflow's telemetry off
+        main()

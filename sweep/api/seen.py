@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sweep.data.splits import log_expected_count
+from sweep.data.splits import log_expected_count, row_hashes
 from sweep.data.table import Table
 from sweep.model import batch, cells, names
 from sweep.model.columns import CategoryColumn
@@ -17,7 +17,6 @@ from sweep.model.names import quoted
 from sweep.tracking.records import SeenRecord
 from sweep.train.dataset import Dataset
 
-_BLOCK_ROWS = 50_000  # hashed at a time, so that a large table is never copied whole
 _COMMON = 10  # a row that training holds this often is a common case, not one record
 _FEW = 0.1  # of the rows
 
@@ -98,9 +97,8 @@ def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
     In a table of a few yes-or-no columns every new row equals some seen row. Leaving those out
     would score a model on the oddest rows alone.
     """
-    blocks = np.array_split(data.seen_rows, 1 + len(data.seen_rows) // _BLOCK_ROWS)
-    seen = np.concatenate([_hashes(data.numbers[b], data.codes[b], data.y[b]) for b in blocks])
-    new = _hashes(inputs.numbers, inputs.codes, y)
+    seen = row_hashes([*data.numbers.T, *data.codes.T, data.y], len(data.y))[data.seen_rows]
+    new = row_hashes([*inputs.numbers.T, *inputs.codes.T, y], len(y))
     distinct, first_place, counts = np.unique(seen, return_index=True, return_counts=True)
     place = np.searchsorted(distinct, new).clip(max=len(distinct) - 1)
     is_equal = distinct[place] == new
@@ -126,9 +124,3 @@ def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
         if excused[new_is_exact].mean() > rate + 4 * deviation:
             excused &= ~new_is_exact
     return is_equal & ~excused
-
-
-def _hashes(*parts: np.ndarray) -> np.ndarray:
-    # Adding 0.0 makes the two zeros one bit pattern, as the infinity does for every NaN.
-    rows = pd.DataFrame(np.nan_to_num(np.column_stack(parts), nan=np.inf) + 0.0)
-    return pd.util.hash_pandas_object(rows, index=False).to_numpy()

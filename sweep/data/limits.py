@@ -9,7 +9,7 @@ MOST_CLASSES = 1_000
 MOST_LEVELS = 1_000  # of one category column; rarer levels share code 0
 MEMORY_PER_BYTE = 5  # peak memory of reading and encoding, per byte of cells
 BYTES_PER_OBJECT = 20  # what a cell of JSON or of a workbook counts as, being a Python object
-# A file is refused if it unpacks past both of these. Real tables pack 3 to 30 times.
+# A file is refused if it unpacks past both of these.
 MOST_UNPACKING, MOST_UNPACKED_BYTES = 200, 2**28
 
 

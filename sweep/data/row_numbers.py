@@ -32,16 +32,17 @@ def is_named_like_an_index(name: str) -> bool:
 
 def is_row_number(name: str, values: np.ndarray) -> bool:
     """`values` are whole numbers, with no gaps, in the order of the rows."""
-    if _SAVED_INDEX.fullmatch(name) or _counts_each_row_once(values):
+    low, high = float(values.min()), float(values.max())
+    if _SAVED_INDEX.fullmatch(name) or _counts_each_row_once(values, low, high):
         return True
     if _INDEX_NAME.fullmatch(name):
         return _is_mostly_rising(values) or _has_many_values(values)
-    return _counts_joined_tables(name, values)
+    return _counts_joined_tables(name, values, low, high)
 
 
-def _counts_each_row_once(values: np.ndarray) -> bool:
+def _counts_each_row_once(values: np.ndarray, low: float, high: float) -> bool:
     """In any order. A count that starts past 1 must be long to be told from, say, years."""
-    low, high, n_rows = float(values.min()), float(values.max()), len(values)
+    n_rows = len(values)
     is_long_enough = n_rows >= (10 if low in (0, 1) else 200)
     is_dense = high - low < 1.05 * n_rows
     return bool(is_long_enough and is_dense and are_all_different(values))
@@ -63,9 +64,12 @@ def _has_many_values(values: np.ndarray) -> bool:
     return len(np.unique(values)) >= max(10, len(values) / 10)
 
 
-def _counts_joined_tables(name: str, values: np.ndarray) -> bool:
+def _counts_joined_tables(name: str, values: np.ndarray, low: float, high: float) -> bool:
     """Whether it counts up from 0 or 1 several times, each time to another length."""
-    if _TIME_NAME.search(name) or values.min() not in (0, 1) or values.max() > len(values):
+    if _TIME_NAME.search(name) or low not in (0, 1) or high > len(values):
+        return False
+    # Each table holds a number once. This rules out most columns, with no pass over their rows.
+    if len(values) > _MOST_JOINED_TABLES * (high - low + 1):
         return False
     lengths = _lengths_in_order(values) or _lengths_in_any_order(values)
     if not 2 <= len(lengths) <= _MOST_JOINED_TABLES or np.mean(lengths) < _SHORTEST_USUAL_TABLE:

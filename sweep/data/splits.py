@@ -29,9 +29,7 @@ def copies(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
     Equal rows are copies only if chance does not explain them. They are merely common if the
     columns' own frequencies make such a row likely, or if they are a large part of the table.
     """
-    n, key = len(y), np.zeros(len(y), np.uint64)
-    for column in columns:
-        key = _mix(key, column)
+    n, key = len(y), row_hashes(columns, len(y))
     _, alike, n_alike = np.unique(key, return_inverse=True, return_counts=True)
     if len(n_alike) == n:
         return np.arange(n)
@@ -45,6 +43,14 @@ def copies(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
     record = np.where(by_target & (n_equal[equal] <= most), n + equal, 2 * n + np.arange(n))
     record = np.where(by_inputs & (n_alike[alike] <= most), alike, record)
     return np.unique(record, return_inverse=True)[1]
+
+
+def row_hashes(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
+    """Equal for equal rows. All gaps count as one value, and so do the two zeros."""
+    key = np.zeros(n_rows, np.uint64)
+    for column in columns:
+        key = _mix(key, column)
+    return key
 
 
 def _mix(key: np.ndarray, column: np.ndarray) -> np.ndarray:

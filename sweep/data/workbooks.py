@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -85,7 +84,7 @@ def _sheet_parts(archive: zipfile.ZipFile) -> Iterator[tuple[str, zipfile.ZipInf
 
 def _check_no_stray_cell(archive: zipfile.ZipFile, part: zipfile.ZipInfo, name: str) -> None:
     """A sheet is loaded as one rectangle, so one cell far from the table would take gigabytes."""
-    rows, columns = Counter[bytes](), Counter[bytes]()
+    rows, columns = set[bytes](), set[bytes]()
     with archive.open(part) as file:
         block = file.read(_BLOCK_BYTES)
         declared = _DIMENSION.search(block, 0, 4096)

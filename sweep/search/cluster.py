@@ -60,6 +60,7 @@ class ClusterPool(Pool):
             self.client.close()
             raise InputError(problem)
         self.broken: set[str] = set()  # the addresses of workers that can train no more
+        # Never read, but kept, since Dask cancels a task once nothing refers to it.
         self.demand = self._ask_for_workers(jobs or 1)
 
     def _ask_for_workers(self, n_workers: int) -> list[Any]:

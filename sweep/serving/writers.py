@@ -22,9 +22,8 @@ from sweep.model.names import quoted
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
 _FORMATS = (*SEPARATORS, ".parquet", ".jsonl", ".ndjson")
-_MAY_START_A_FORMULA = np.isin(
-    range(256), list(b"-+=@ \t\n\f\r\xef")
-)  # 0xEF begins full-width signs
+# Looked up by a cell's first byte. The full-width signs begin with 0xEF.
+_MAY_START_A_FORMULA = np.isin(range(256), list(b"-+=@ \t\n\f\r\xef"))
 
 
 def output_format(output: Path | None) -> str:

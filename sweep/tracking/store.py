@@ -91,8 +91,10 @@ def check_ready_for_runs(store: Path) -> None:
     """Raises now what would otherwise come to light only after training. It creates nothing."""
     check_writable(store)
     if tracking_uri(store) is None:
-        database.uri_of(database.path_in(store))
-        if database.path_in(store).exists():
+        path = database.path_in(store)
+        if "?" in str(path):  # no other path is refused, and importing SQLAlchemy delays the start
+            database.uri_of(path)
+        if path.exists():
             database.prepare(store)
 
 
@@ -112,15 +114,16 @@ def connect(store: Path) -> "MlflowClient":
 def connect_to_registry(store: Path) -> "MlflowClient":
     """The client for models. Its `tracking_uri` is that of the place that keeps their files."""
     registry = registry_uri(store) or database.uri_of(local_database(store))
-    if registry_keeps_files(store):
-        return _client(registry, registry)
-    return _client(tracking_uri(store) or database.uri_of(local_database(store)), registry)
+    return _client(model_files_uri(store) or database.uri_of(local_database(store)), registry)
 
 
-def registry_keeps_files(store: Path) -> bool:
-    """A server or the local store does. A bare database leaves them where the runs are."""
+def model_files_uri(store: Path) -> str | None:
+    """Who keeps the files of promoted models, or None for the local store.
+
+    The registry does, unless it is a bare database, which leaves them where the runs are.
+    """
     uri = registry_uri(store)
-    return uri is None or uri.startswith(("http://", "https://"))
+    return uri if uri is None or uri.startswith(("http://", "https://")) else tracking_uri(store)
 
 
 def _client(tracking: str, registry: str) -> "MlflowClient":

@@ -20,9 +20,7 @@ class Place:
 
 def put(client: MlflowClient, store: Path, name: str, run_id: str | None, folder: Path) -> Place:
     """Uploads `folder` to a new place, for a version of the model `name`."""
-    keeps_files = stores.registry_keeps_files(store)
-    keeper = stores.registry_uri(store) if keeps_files else stores.tracking_uri(store)
-    if keeper is None:
+    if stores.model_files_uri(store) is None:
         place = Place(locations.version_folder(store, uuid.uuid4().hex).as_uri())
     else:
         logged = _new_logged_model(client, name, run_id)

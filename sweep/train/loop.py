@@ -23,7 +23,7 @@ DIVERGED = 1e6  # a training loss past this will not come back; a constant's is 
 # Log loss turns up from overconfidence while a classifier is still learning to rank. So an epoch is
 # judged with its logits multiplied by the best of these.
 SHARPNESSES = (0.35, 0.5, 0.62, 0.75, 0.87, 1.0, 1.2)
-AVERAGE_EVERY = 4  # steps; updating the average costs as much as a small network's step
+AVERAGE_EVERY = 4  # steps; not every one, since each update is a pass over all the weights
 softshrink = torch.ops.aten.softshrink.out
 
 

@@ -145,7 +145,7 @@ def test_with_order_by_the_interval_holds_the_true_error():
         zero = np.full((len(data.test_rows), 1), -data.target[0] / data.scale, np.float32)
         low, high = np.quantile(verdict._resampled_scores("rmse", data, [zero]), [0.025, 0.975])
         n_held += low < 1 < high
-    assert n_held >= 24  # resampling single rows holds it in about a third
+    assert n_held >= 24
 
 
 def test_two_test_groups_give_no_interval(run):
