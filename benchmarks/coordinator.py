@@ -21,9 +21,11 @@ import sweep
 from sweep import surroundings
 from sweep.model.spec import Spec
 from sweep.search.coordinator import Coordinator
-from sweep.search.pool import LocalPool, Pool
+from sweep.search.workers.local import LocalPool
+from sweep.search.workers.pool import Pool
 from sweep.tracking.records import TrialRecord
-from sweep.train.task import Result, Task
+from sweep.train.dataset import DatasetFiles
+from sweep.train.plan import TrialPlan, TrialResult
 
 HOUSES = Path(__file__).parent.parent / "examples" / "houses.csv"
 
@@ -33,9 +35,9 @@ class InstantPool(Pool):
 
     device = "cpu"
 
-    def __init__(self, size: int, n_trials: int, result: Result) -> None:
+    def __init__(self, size: int, n_trials: int, result: TrialResult) -> None:
         self.size, self.left, self.result = size, n_trials, result
-        self.flying: list[Future[Result]] = []
+        self.flying: list[Future[TrialResult]] = []
         self.rng = np.random.default_rng(0)
 
     def has_free_worker(self) -> bool:
@@ -47,7 +49,7 @@ class InstantPool(Pool):
             self.flying.pop(0).set_result(replace(self.result, val=val))
         return False
 
-    def submit(self, arrays: Path, task: Task) -> Future[Result]:
+    def submit(self, files: DatasetFiles, plan: TrialPlan) -> Future[TrialResult]:
         self.left -= 1
         self.flying.append(Future())
         return self.flying[-1]
@@ -83,7 +85,9 @@ def main() -> None:
         folder = sweep.run(HOUSES, "price", trials=1, store=store, quiet=True).folder
         real = LocalPool(1, "cpu")
         real.wait_for_worker()
-        result = real.submit(folder.arrays, Task(Spec((64, 64, 64), epochs=200))).result()
+        result = real.submit(
+            folder.dataset_files(), TrialPlan(Spec((64, 64, 64), epochs=200))
+        ).result()
         real.close()
         folder.save_record(folder.record().but(trials=args.trials + 1))
         pool, watch = InstantPool(args.in_flight, args.trials, result), Stopwatch()

@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 import sweep
+from sweep.model.task import Regression
 from sweep.search.ensemble import blended
 from sweep.train.dataset import Dataset
 
@@ -35,8 +36,8 @@ WITHOUT: dict[str, dict[str, Any]] = {
 
 
 def error(data: Dataset, predicted: np.ndarray) -> float:
-    y = data.y[data.test_rows]
-    truth = y[:, None] if data.n_outputs == 1 else np.eye(data.n_outputs)[y]
+    y = data.test_y
+    truth = y[:, None] if isinstance(data.task, Regression) else np.eye(data.task.n_outputs)[y]
     return float(np.sqrt(np.square(predicted - truth).sum(1).mean()))
 
 
@@ -44,11 +45,11 @@ def boosting_error(data: Dataset) -> float:
     x = np.hstack([data.numbers, np.minimum(data.codes, 254)])
     categories = np.arange(x.shape[1]) >= data.numbers.shape[1]
     seen, test = data.seen_rows, data.test_rows
-    if data.n_outputs == 1:
+    if isinstance(data.task, Regression):
         model = HistGradientBoostingRegressor(categorical_features=categories, random_state=0)
         return error(data, model.fit(x[seen], data.y[seen]).predict(x[test])[:, None])
     model = HistGradientBoostingClassifier(categorical_features=categories, random_state=0)
-    predicted = np.zeros((len(test), data.n_outputs))
+    predicted = np.zeros((len(test), data.task.n_outputs))
     model.fit(x[seen], data.y[seen])
     predicted[:, model.classes_] = model.predict_proba(x[test])
     return error(data, predicted)
@@ -59,7 +60,7 @@ def sweep_error(table: str, with_boosting: bool, **options: Any) -> float:
     with tempfile.TemporaryDirectory() as store:
         result = sweep.run(path, target, store=store, quiet=True, **options)
         assert result.winner
-        data = Dataset.load(result.folder.arrays)
+        data = result.folder.dataset()
         ours = error(data, blended(result.folder, result.winner.members, "test"))
         return ours / boosting_error(data) if with_boosting else ours
 

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sweep.data.options import ReadOptions
-from sweep.data.table import read_table
+from sweep.columns.options import ReadOptions
+from sweep.columns.table import build_table
+from sweep.files.reader import read_raw
 
 REPEATS = 3
 
@@ -34,7 +35,8 @@ def made_up_table(kind: str, n_rows: int) -> pd.DataFrame:
 
 
 def read_and_encode(path: Path) -> None:
-    table = read_table(path, ReadOptions(target="y"))
+    options = ReadOptions(target="y")
+    table = build_table(read_raw(path, options), options)
     table.encode(table.fit(np.arange(table.rows)))
 
 

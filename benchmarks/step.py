@@ -6,6 +6,7 @@ The floor is the step's multiplications at the speed of a large float32 matmul. 
 epoch with its shuffling and gathering, divided by its steps. Each is the best of several tries.
 """
 
+import math
 import time
 from collections.abc import Callable
 from itertools import pairwise
@@ -14,11 +15,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from sweep.model.folds import ALWAYS_TRAIN
 from sweep.model.spec import Spec
-from sweep.train.dataset import Dataset
-from sweep.train.loop import Training
-from sweep.train.task import Task
+from sweep.model.task import Regression
+from sweep.train.dataset import ALWAYS_TRAIN, Dataset
+from sweep.train.optimizers import optimizer_for
+from sweep.train.plan import TrialPlan
+from sweep.train.schedule import Schedule
+from sweep.train.trial import Trial
 
 CASES = [  # layer sizes, batch
     ((8, 32, 32, 1), 64),
@@ -45,10 +48,20 @@ def our_step(sizes: tuple[int, ...], batch: int, folds: int) -> float:
     rng, fold = np.random.default_rng(0), np.full(STEPS * batch + 1, ALWAYS_TRAIN)
     fold[:folds] = np.arange(folds)  # each fold validates on one row
     numbers = rng.standard_normal((len(fold), sizes[0]), np.float32)
-    no_codes, shape = np.empty((len(fold), 0), np.int32), np.array([0, 1, 1.0])
-    data = Dataset(numbers, no_codes, numbers[:, 0].copy(), fold, np.empty(0, int), shape, fold)
-    training = Training(data, Task(Spec(sizes[1:-1], epochs=100, batch_size=batch)))
-    return best_seconds(lambda: training.epoch(bool)) / STEPS / folds
+    no_codes, y = np.empty((len(fold), 0), np.int32), numbers[:, 0].copy()
+    data = Dataset(Regression(), numbers, no_codes, y, fold, np.empty(0, int), fold)
+    spec = Spec(sizes[1:-1], epochs=100, batch_size=batch)
+    trial = Trial(data, TrialPlan(spec))
+    step, schedule = trial.step, Schedule(spec, trial.batches, math.inf)
+    optimizer = optimizer_for(spec, step.weights)
+
+    def epoch() -> None:
+        for each, lr in schedule.epoch(bool):
+            step.forward(each)
+            step.backward(each)
+            optimizer.step(lr)
+
+    return best_seconds(epoch) / STEPS / folds
 
 
 def plain_step(sizes: tuple[int, ...], batch: int) -> float:

@@ -1,18 +1,14 @@
-"""Find the best neural network for a table, and serve it. docs/python.md is the manual."""
+"""Find the best neural network for a table, and serve it. docs/commands.md is the manual."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sweep.model.errors import InputError, SweepError
+from sweep.messages import InputError, SweepError
 
 if TYPE_CHECKING:
-    from sweep.api.browsing import ui
-    from sweep.api.listing import list  # noqa: F401
-    from sweep.api.models import export, load, predict
-    from sweep.api.promotion import promote, rollback
-    from sweep.api.reports import report
-    from sweep.api.result import SweepResult, show
-    from sweep.api.server import serve
+    from sweep.api.browsing import list, report, show, ui  # noqa: F401
+    from sweep.api.models import export, load, predict, promote, rollback, serve
+    from sweep.api.result import SweepResult
     from sweep.api.sweeps import resume, run
 
 __version__ = "0.1.0"
@@ -35,18 +31,9 @@ __all__ = [
 
 # Each verb is imported on first use, so that `sweep --help` loads no heavy library.
 _MODULES = {
-    "serve": "server",
-    "export": "models",
-    "load": "models",
-    "predict": "models",
-    "promote": "promotion",
-    "rollback": "promotion",
-    "run": "sweeps",
-    "resume": "sweeps",
-    "show": "result",
-    "list": "listing",
-    "report": "reports",
-    "ui": "browsing",
+    **dict.fromkeys(("run", "resume"), "sweeps"),
+    **dict.fromkeys(("list", "show", "ui", "report"), "browsing"),
+    **dict.fromkeys(("promote", "rollback", "load", "predict", "serve", "export"), "models"),
     "SweepResult": "result",
 }
 

@@ -5,7 +5,10 @@ A caller's notebook has its own environment, log levels and warning filters.
 
 import logging
 import os
+import signal
+import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -69,3 +72,39 @@ def _environment() -> Iterator[None]:
         for name in set(os.environ) - names_before:
             if name in MLFLOW_SETTINGS or name.startswith(_ADDED_BY_LIBRARIES):
                 del os.environ[name]
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Runs small array operations on one thread, in the libraries that are imported already.
+
+    A pool's threads spin while they wait for each other. On a busy machine, where one of them is
+    always off its core, that makes a small operation cost tens of times what it should.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(threadpool_limits(1, "blas"))
+        yield
+
+
+@contextmanager
+def stop_on_ctrl_c() -> Iterator[threading.Event]:
+    """The first Ctrl-C sets the event, so the sweep stops between writes. A later one raises."""
+    stop, first = threading.Event(), list[float]()
+
+    def handle(*_: object) -> None:
+        if not first:
+            first.append(time.monotonic())
+            stop.set()
+        elif time.monotonic() > first[0] + 0.5:  # `timeout` and `make` send each signal twice
+            raise KeyboardInterrupt
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, handle))
+        yield stop

@@ -39,7 +39,7 @@ def check_whole_job(run, frame, tmp_path, **options):
     assert set(result.outcome.baselines) == {"constant", "linear"}
     model = sweep.load(sweep.promote(result), store=result.folder.store)
     assert sweep.predict(model, path, tmp_path / "out.csv").rows == len(frame)
-    assert pd.read_csv(tmp_path / "out.csv")[model.output_columns].notna().all(axis=None)
+    assert pd.read_csv(tmp_path / "out.csv")[model.task.answer_columns].notna().all(axis=None)
     return model
 
 

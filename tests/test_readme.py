@@ -17,7 +17,7 @@ import httpx
 import pandas as pd
 import pytest
 
-from sweep.search.keys import KEYS
+from sweep.model.spec import KEYS
 from sweep.search.space_file import load_space
 
 ROOT = Path(__file__).parent.parent
@@ -51,7 +51,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_manual_has_every_key_and_its_example_loads(tmp_path):
     manual = (ROOT / "docs" / "spaces.md").read_text()
-    assert [key for key in KEYS if f"| `{key}` |" not in manual] == []
+    rows = [f"| `{name}` | {key.allowed} | {key.means} |" for name, key in KEYS.items()]
+    assert [row for row in rows if row not in manual] == []
     (tmp_path / "space.yaml").write_text(blocks("docs/spaces.md", "yaml")[0])
     assert load_space(tmp_path / "space.yaml").first[0]["widths"] == (16, 8, 4)
 

@@ -10,7 +10,7 @@ import torch
 
 import sweep
 from sweep import surroundings
-from sweep.model.blend import Blend
+from sweep.model.network import Blend
 
 SCRIPT = """
 import logging, os, sys, warnings

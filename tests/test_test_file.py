@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.api.prepare import prepare
-from sweep.data.options import ReadOptions
+from sweep.columns.options import ReadOptions
+from sweep.search.prepare import prepare
 
 
 def visits(rows=300):
@@ -41,7 +41,7 @@ def test_shared_rows_are_left_out_and_counted(copies):
     table = visits()
     made = prepared(pd.concat([table[:200]] * copies, ignore_index=True), table[180:])
     assert "Left out 20 rows of --test: 20 for repeating a training row." in made.record.notes
-    tested = made.data.y[made.data.test_rows] * made.data.scale + made.encoder.target.mean
+    tested = made.data.y[made.data.test_rows] * made.data.task.scale + made.encoder.target.mean
     np.testing.assert_allclose(tested, table["y"][200:], atol=1e-5)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,23 +10,22 @@ import pytest
 import torch
 from torch import nn
 
+from sweep.model.layers import layers_of
 from sweep.model.spec import Spec
 from sweep.tracking.folder import SweepFolder
-from sweep.train.dataset import Dataset
-from sweep.train.loop import Training
-from sweep.train.losses import mse
+from sweep.train.batches import Batch
+from sweep.train.explicit import ExplicitStep
 from sweep.train.optimizers import optimizer_for
-from sweep.train.stack import Stack
-from sweep.train.task import Task
-from sweep.train.trial import run_trial
-from sweep.train.weights import Weights
+from sweep.train.plan import TrialPlan
+from sweep.train.step import initial_tensors
+from sweep.train.trial import Trial, run_trial
 
 torch.set_num_threads(1)
 
 
-def twin_of(weights, sizes):
+def twin_of(named, sizes):
     """An nn.Sequential that starts from the same weights."""
-    named, layers = weights.named(weights.flat), []
+    layers = []
     for i, (a, b) in enumerate(pairwise(sizes)):
         linear = nn.Linear(a, b)
         linear.weight.data.copy_(named[f"weight_{i}"][0].T)
@@ -38,15 +38,14 @@ def test_house_prices(cli, houses, tmp_path):
     shown = cli("run", houses, "--target", "price", "--space", "tutorial", "--trials", 2).stdout
     assert all(word in shown for word in ("train", "val", "linear", "16-8-4"))
     folder = SweepFolder.find(tmp_path / "mlruns", "houses-price-1")
-    data, specs = Dataset.load(folder.arrays), [Spec.from_dict(t.params) for t in folder.trials()]
+    data, specs = folder.dataset(), [Spec.from_dict(t.params) for t in folder.trials()]
     assert specs == [Spec(widths, "adam", 0.001, 1000, "full") for widths in [(), (16, 8, 4)]]
 
     raw = pd.read_csv(houses).to_numpy(float)
     table = (raw - raw[data.seen_rows].mean(0)) / raw[data.seen_rows].std(0)
     train, val = (torch.tensor(table[r[0]]).float() for r in (data.train_rows, data.val_rows))
     for spec in specs:
-        training = Training(data, Task(spec))
-        twin = twin_of(training.weights, [8, *spec.widths, 1])
+        twin = twin_of(Trial(data, TrialPlan(spec)).step.kept_tensors(), [8, *spec.widths, 1])
         optimizer, losses = torch.optim.Adam(twin.parameters(), 0.001), []
         for _ in range(1000):
             optimizer.zero_grad()
@@ -55,12 +54,12 @@ def test_house_prices(cli, houses, tmp_path):
             optimizer.step()
             errors = (twin(rows[:, :8]) - rows[:, 8:] for rows in (train, val))
             losses.append([error.square().mean().item() for error in errors])
-        history = training.run()
+        history = run_trial(data, TrialPlan(spec)).history
         ours = np.c_[history.train_loss, history.val_loss]
         np.testing.assert_allclose(ours[:100], losses[:100], rtol=1e-3)
         np.testing.assert_allclose(ours, losses, rtol=0.03)  # rounding flips a ReLU now and then
 
-    converged = run_trial(data, Task(replace(specs[0], lr=0.02, epochs=1500))).history
+    converged = run_trial(data, TrialPlan(replace(specs[0], lr=0.02, epochs=1500))).history
     design = np.c_[train[:, :8].double(), np.ones(len(train))]
     residual = np.linalg.lstsq(design, train[:, 8].double().numpy())[1][0]
     assert converged.train_loss[-1] == pytest.approx(residual / len(train), rel=1e-3)
@@ -68,16 +67,17 @@ def test_house_prices(cli, houses, tmp_path):
 
 def test_a_2_3_1_network_learns_one_example_step_for_step():
     spec, x, y = Spec((3,), "sgd", 0.001), torch.tensor([[[2.0, 3.0]]]), torch.tensor([[[20.0]]])
-    weights = Weights(spec, 1, 2, 1, [], x)
-    weights.initialise(1)
-    stack = Stack(spec, weights.named(weights.flat), weights.named(weights.grad), x)
-    twin = twin_of(weights, [2, 3, 1])
-    ours, theirs = optimizer_for(spec, weights), torch.optim.SGD(twin.parameters(), 0.001)
+    batch = Batch(x, x.mT, None, y, torch.ones_like(y), out := torch.empty_like(y))
+    layers = layers_of(spec, 2, 1)
+    tensors = initial_tensors(layers, 1, 0, seed=1)
+    step = ExplicitStep(spec, layers, tensors, SimpleNamespace(x=x, example=batch), None)
+    twin = twin_of(tensors, [2, 3, 1])
+    ours, theirs = optimizer_for(spec, step.weights), torch.optim.SGD(twin.parameters(), 0.001)
     for _ in range(1000):
-        stack.forward(x, x.mT, torch.empty(0), out := torch.empty_like(y))
+        step.forward(batch)
         expected = twin(x)
         assert out.item() == pytest.approx(expected.item(), rel=1e-5)
-        stack.backward(mse(out, y, torch.empty_like(y)))
+        step.backward(batch)
         ours.step(spec.lr)
         theirs.zero_grad()
         nn.functional.mse_loss(expected, y).backward()

@@ -1,26 +1,27 @@
-"""Opens a sweep's leaderboard in MLflow's UI."""
+"""Look at stored sweeps: list them, show one, open MLflow's UI, or write a report."""
 
-import json
-import subprocess
-import sys
-import time
-import webbrowser
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import ClassVar
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
 from sweep.api.options import check_whole
-from sweep.model.errors import InputError, SweepError
-from sweep.model.names import printable
-from sweep.surroundings import borrowed
-from sweep.tracking import database
-from sweep.tracking import store as stores
+from sweep.api.result import SweepResult
 from sweep.tracking.folder import SweepFolder, store_path
-from sweep.tracking.view import leaderboard_page
 
-PATIENCE = 180  # seconds for MLflow to start, on a busy machine
+if TYPE_CHECKING:
+    from sweep.tracking.listing import Listing
+    from sweep.tracking.ui import Ui
+
+
+def show(name: str | None = None, *, store: str | Path | None = None) -> SweepResult:
+    """A stored sweep; by default the latest."""
+    return SweepResult(SweepFolder.find(store_path(store), name))
+
+
+def list(*, store: str | Path | None = None) -> "Listing":
+    """The sweeps of a store, and each model's champion."""
+    from sweep.tracking.listing import list_store
+
+    return list_store(store_path(store))
 
 
 def ui(
@@ -34,135 +35,27 @@ def ui(
 
     It runs until `close()`, or until Python ends. A sweep on a team's server needs none started.
     """
+    from sweep.tracking.ui import Ui
+
     check_whole("port", port, 0, 65_535)
     folder = SweepFolder.find(store_path(store), name)
-    opened = Ui(folder, port or 0)
+
+    def attach_report() -> None:
+        from sweep.reporting.publish import Reporter
+
+        Reporter(folder).attach(again=False)
+
+    opened = Ui(folder, port or 0, attach_report)
     if browser:
         opened.open()
     return opened
 
 
-class Ui:
-    """`url` is the link to the leaderboard."""
+def report(
+    name: str | None = None, *, output: str | Path | None = None, store: str | Path | None = None
+) -> Path:
+    """Write a sweep's report, by default the latest's, to `output` or `<name>-report.html`."""
 
-    _running: ClassVar[set["Ui"]] = set()  # a server outlives the variable that held it
+    from sweep.reporting.publish import write_report
 
-    def __init__(self, folder: SweepFolder, port: int) -> None:
-        self._folder = folder
-        self._process: subprocess.Popen[str] | None = None
-        self._reported: str | None = None  # the summary run that was last given a report
-        experiment_id, backend = _experiment_id(folder), _backend(folder)
-        if backend.startswith(("http://", "https://")):
-            self.url = f"{stores.without_credentials(backend)}/{leaderboard_page(experiment_id)}"
-            return
-        try:
-            port = self._start(backend, port)
-            _check_not_deleted(folder)
-            self._report()  # meanwhile, MLflow starts
-            self._wait_for_answer(port)
-        except BaseException:
-            self.close()
-            raise
-        self.url = f"http://127.0.0.1:{port}/sweep/{quote(folder.name)}"
-
-    def _start(self, backend: str, port: int) -> int:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-W", "ignore", "-m", "sweep.tracking.ui_server"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,  # Ctrl-C is for its parent, as is a notebook's stop button
-        )
-        self._running.add(self)
-        assert self._process.stdin and self._process.stdout
-        settings = {"port": port, "store": str(self._folder.store), "backend": backend}
-        print(json.dumps(settings), file=self._process.stdin, flush=True)
-        answer = self._process.stdout.readline().strip()
-        if not answer.isdecimal():
-            raise InputError(
-                f"Port {port} cannot be used: {answer}. Give another --port, or leave it out."
-            )
-        return int(answer)
-
-    def _wait_for_answer(self, port: int) -> None:
-        """The port is open already, so one request waits for as long as MLflow takes."""
-        try:
-            with closing(HTTPConnection("127.0.0.1", port, PATIENCE)) as connection:
-                connection.request("GET", "/health")
-                connection.getresponse().read()
-        except (OSError, HTTPException) as error:
-            raise SweepError(f"The MLflow UI did not start: {error}") from error
-
-    def _report(self) -> None:
-        """Attach the report, once the sweep has stopped. The UI is of use even without one."""
-        outcome = self._folder.outcome()
-        if outcome and outcome.run_id not in (None, self._reported):
-            self._reported = outcome.run_id
-            try:
-                with borrowed():  # `wait` comes here after `sweep.ui` has returned
-                    from sweep.api.reports import Reporter
-
-                    Reporter(self._folder).attach(again=False)
-            except SweepError as error:
-                print(printable(error), file=sys.stderr)
-
-    @property
-    def is_serving(self) -> bool:
-        return self._process is not None and self._process.poll() is None
-
-    def open(self) -> None:
-        webbrowser.open(self.url)
-
-    def wait(self) -> None:
-        """Serve until Ctrl-C. A sweep that ends meanwhile gets its report."""
-        self._report()
-        while self.is_serving:
-            time.sleep(1)
-            self._report()
-        if self in self._running:
-            raise SweepError("The MLflow UI stopped by itself. Start it again with `sweep ui`.")
-
-    def close(self) -> None:
-        self._running.discard(self)
-        if self._process:
-            with self._process:  # closes its pipes, and waits for it
-                self._process.kill()
-
-    def __enter__(self) -> "Ui":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return self.url
-
-
-def _backend(folder: SweepFolder) -> str:
-    """Where the sweep's runs are: a team's server, a team's database, or the local store."""
-    if server := stores.recorded_server(folder):
-        return stores.tracking_uri(folder.store) or server
-    return database.uri_of(stores.local_database(folder.store))
-
-
-def _check_not_deleted(folder: SweepFolder) -> None:
-    from sweep.tracking.experiment import is_deleted
-
-    if is_deleted(folder):
-        raise InputError(
-            f'The experiment of "{folder.name}" was deleted in MLflow. '
-            f"`{folder.resume_command}` restores it."
-        )
-
-
-def _experiment_id(folder: SweepFolder) -> str:
-    """A sweep that has just started takes a few seconds to reach MLflow."""
-    deadline = time.monotonic() + PATIENCE
-    while not folder.experiment_id() and folder.is_running() and time.monotonic() < deadline:
-        time.sleep(0.25)
-    if not (experiment_id := folder.experiment_id()):
-        raise SweepError(
-            f'MLflow holds nothing of "{folder.name}" yet. `{folder.resume_command}` logs it, '
-            f"and `sweep show {folder.name}` shows it now."
-        )
-    return experiment_id
+    return write_report(SweepFolder.find(store_path(store), name), output)

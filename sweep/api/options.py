@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from sweep.model.errors import InputError
+from sweep.messages import InputError
 
 DEFAULT_SECONDS = 60.0
 UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -63,12 +63,12 @@ def command_line(data: Any, chosen: dict[str, Any], defaults: dict[str, Any]) ->
     for option, value in chosen.items():
         flag = option.replace("_", "-")
         if option == "set" and isinstance(value, dict):
-            value = [f"{key}={_setting(own)}" for key, own in value.items()]
+            value = [f"{key}={_setting(each)}" for key, each in value.items()]
         if isinstance(value, bool):
-            words += [f"--no-{flag}"] * (not value)
+            words += [] if value else [f"--no-{flag}"]
         elif value is not None and text(value) != str(defaults.get(option)):
             values = value if isinstance(value, list | tuple) else [value]
-            words += [word for own in values for word in (f"--{flag}", text(own))]
+            words += [word for each in values for word in (f"--{flag}", text(each))]
     return shlex.join(words)
 
 

@@ -1,13 +1,10 @@
 """A stored sweep, as Python and `--json` give it."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweep.model.errors import InputError
-from sweep.model.spec import Spec
+from sweep.messages import InputError
 from sweep.surroundings import borrowed
-from sweep.tracking.folder import SweepFolder, store_path
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
 
@@ -28,21 +25,21 @@ class SweepResult(Standings):
             {"trial": trial.number, "state": trial.state}
             | {f"val_{name}": value for name, value in trial.val.items()}
             | {f"train_{name}": value for name, value in trial.train.items()}
-            | trial.params
-            | {"widths": Spec.from_dict(trial.params).shape, "seconds": trial.seconds}
+            | trial.spec.as_params()
+            | {"seconds": trial.seconds}
             for trial in self.ranked
         )
 
     @property
     def study(self) -> "optuna.Study":
         with borrowed():
-            from sweep.search.journal import load_study
+            from sweep.search.study import load_study
 
             return load_study(self.folder.journal)
 
     def to_dict(self) -> dict[str, Any]:
         shown = {"number", "state", "run_id", "epochs_trained", "best_epoch", "params"}
-        shown |= {"train", "val", "seconds", "note", "run_deleted"}
+        shown |= {"train", "val", "seconds", "note", "traceback", "run_deleted"}
         outcome = self.outcome.model_dump() if self.outcome else {}
         return {
             "name": self.name,
@@ -58,7 +55,7 @@ class SweepResult(Standings):
             "winner": asdict(self.winner) if self.winner else None,
             "ensemble": outcome.get("ensemble"),
             "baselines": outcome.get("baselines", {}),
-            "notes": [*self.record.data.notes, *outcome.get("notes", [])],
+            "notes": [*dict.fromkeys([*self.record.data.notes, *outcome.get("notes", [])])],
             "trials": [trial.model_dump(include=shown) for trial in self.trials],
         }
 
@@ -82,8 +79,3 @@ class SweepResult(Standings):
             and f"{self.winner.name}, val {self.metric} {self.winner.val[self.metric]:.4g}"
         )
         return f"<sweep {self.name}: {self.state}, {len(self.trials)} trials, winner {winner}>"
-
-
-def show(name: str | None = None, *, store: str | Path | None = None) -> SweepResult:
-    """A stored sweep; by default the latest."""
-    return SweepResult(SweepFolder.find(store_path(store), name))

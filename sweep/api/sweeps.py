@@ -3,23 +3,26 @@
 Heavy libraries are imported inside the functions, after the workers have begun to start.
 """
 
-import shutil
+import threading
 import time as clock
-import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweep.api import options, running
-from sweep.data.options import ReadOptions
-from sweep.model.errors import InputError
-from sweep.search.keys import suggestion
+from sweep import __version__
+from sweep.api import options
+from sweep.columns.options import ReadOptions
+from sweep.messages import InputError, SweepError, did_you_mean
+from sweep.search.workers.local import local_pool
+from sweep.search.workers.pool import Pool
+from sweep.surroundings import stop_on_ctrl_c
+from sweep.tracking.disk import writing
 
 if TYPE_CHECKING:
     from sweep.api.result import SweepResult
-    from sweep.search.space_file import Settings, Source
+    from sweep.search.space_file import Settings, SpaceSource
     from sweep.tracking.folder import SweepFolder
 
 
@@ -30,7 +33,7 @@ def run(
     name: str | None = None,
     time: str | float | None = None,
     trials: int | None = None,
-    space: "Source" = "default",
+    space: "SpaceSource" = "default",
     set: "Settings" = (),
     metric: str | None = None,
     seed: int = 0,
@@ -51,7 +54,7 @@ def run(
     The options are those of `sweep run`. `reading` takes those on how the table is read, such as
     `task`, `drop`, `group_by` and `order_by`. Ctrl-C keeps the finished trials, then raises.
     """
-    zero, seconds = clock.monotonic(), options.parse_time(time)
+    started, seconds = clock.monotonic(), options.parse_time(time)
     options.check_whole("trials", trials, 1, 10**6)
     options.check_whole("seed", seed, 0, 2**32 - 1)
     options.check_whole("folds", folds, 1, 100)
@@ -60,61 +63,46 @@ def run(
     known = [field.name for field in fields(ReadOptions)]
     for option in reading.keys() - known:
         raise InputError(
-            f'There is no option "{option}". {suggestion(option, [*run.__annotations__, *known])}'
+            f'There is no option "{option}". {did_you_mean(option, [*run.__annotations__, *known])}'
         )
-    with ExitStack() as stack:
-        pool = stack.enter_context(running.workers(jobs, trials, device, cluster))
+    with _workers(jobs, trials, device, cluster) as pool:
         from sweep.search.space_file import load_space
-        from sweep.tracking.disk import flush
-        from sweep.tracking.folder import SweepFolder, check_name, slug, store_path
-        from sweep.tracking.store import check_ready_for_runs, server
+        from sweep.tracking.folder import store_path
+        from sweep.tracking.store import check_ready_for_runs, free_name
 
         searched = load_space(space, set).changed({} if ensemble else {"ensemble": False})
         root = store_path(store)
         check_ready_for_runs(root)
-        if name is not None:
-            _free_name(SweepFolder(root / "sweeps" / check_name(name, "sweep")))
-        from sweep.api import prepare
+        free_name(root, name)
+        from sweep.search.prepare import choose_metric, create_sweep, library_versions, prepare
         from sweep.search.sizing import check_limits
-        from sweep.tracking.records import SweepRecord
 
-        read = ReadOptions(target=target, **reading)
-        made = prepare.prepare(data, read, folds or searched.folds, test_size, test, seed)
-        chosen = dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)
-        chosen |= dict(folds=folds, test_size=test_size, test=test, prune=prune, ensemble=ensemble)
-        chosen = {"target": target} | reading | chosen
-        metric = prepare.choose_metric(metric, made.data)
-        check_limits(searched, made.data)
-        stem = f"{slug(made.record.name)}-{slug(made.encoder.target.name)}"
-        stop = stack.enter_context(running.stop_on_ctrl_c())
-        with running.writing(root):
-            folder = stack.enter_context(_holding(SweepFolder.create(root, name, stem)))
-            made.data.save(folder.arrays)
-            flush(*folder.arrays.iterdir())
-            folder.save_encoder(made.encoder.to_dict())
-            folder.save_seen(made.seen)
-            record = SweepRecord(
-                id=uuid.uuid4().hex[:12],
-                name=folder.name,
-                model_name=stem,
-                created=clock.time(),
-                command=options.command_line(data, chosen, run.__kwdefaults__ or {}),
-                data=made.record,
-                target=made.encoder.target.name,
-                task=made.encoder.target.task,
-                metric=metric,
+        read_options = ReadOptions(target=target, **reading)
+        prepared = prepare(data, read_options, folds or searched.folds, test_size, test, seed)
+        check_limits(searched, prepared.data)
+        typed = {"target": target} | reading
+        typed |= dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)
+        typed |= dict(folds=folds, test_size=test_size, test=test, prune=prune, ensemble=ensemble)
+        with stop_on_ctrl_c() as stop:
+            folder = create_sweep(
+                root,
+                name,
+                prepared,
+                command=options.command_line(data, typed, run.__kwdefaults__ or {}),
+                metric=choose_metric(metric, prepared.data),
                 seed=seed,
                 space_name=str(space) if isinstance(space, str | Path) else "custom",
                 space=searched.to_dict(),
+                versions=library_versions(__version__),
                 prune=prune,
                 trials=trials,
                 seconds=seconds or (None if trials else options.DEFAULT_SECONDS),
-                versions=prepare.library_versions(),
-                server=server(root),
             )
-            folder.save_record(record)
-        del made  # from here on, the arrays are mapped from the disk and shared
-        return running.coordinate(folder, pool, stop, zero, quiet)
+            del prepared  # from here on, the arrays are mapped from the disk and shared
+            try:
+                return _coordinate(folder, pool, stop, started, quiet)
+            finally:
+                folder.unlock()
 
 
 def resume(
@@ -130,84 +118,84 @@ def resume(
     quiet: bool = False,
 ) -> "SweepResult":
     """Finish an interrupted sweep. With `time` or `trials`, run that much more."""
-    zero, seconds = clock.monotonic(), options.parse_time(time)
+    started, seconds = clock.monotonic(), options.parse_time(time)
     options.check_whole("trials", trials, 1, 10**6)
     device = options.check_workers(jobs, device)
+    from sweep.api.result import SweepResult
+    from sweep.reporting.progress import Progress
+    from sweep.search import resume as stored
     from sweep.tracking.folder import SweepFolder, store_path
-    from sweep.tracking.store import check_ready_for_runs, server
+    from sweep.tracking.store import check_ready_for_runs
 
     folder = SweepFolder.find(store_path(store), name)
     check_ready_for_runs(folder.store)
-    with ExitStack() as stack:
-        with running.writing(folder.store):
-            folder.lock()
-        stack.enter_context(_holding(folder))
-        record, done, outcome = folder.record(), folder.trials(), folder.outcome()
-        if record.server != server(folder.store) and folder.experiment_id():
-            from sweep.tracking.experiment import check_present
-
-            check_present(folder)
-        record = record.but(server=server(folder.store))
+    with folder.locked():
+        record, outcome = stored.reopened_record(folder), folder.outcome()
         if outcome and outcome.state == "finished" and not (seconds or trials):
-            with running.writing(folder.store):
+            with writing(folder.store):
                 folder.save_record(record)
-            return _finished(folder, quiet)
-        folder.check_whole(done)  # before the outcome is cleared
-        used = max([outcome.seconds if outcome else 0.0, *(trial.finished_at for trial in done)])
-        if seconds or trials:
-            record = record.but(
-                seconds=seconds and used + seconds, trials=trials and len(done) + trials
-            )
-        most = record.trials and max(1, record.trials - len(done))
-        pool = stack.enter_context(running.workers(jobs, most, device, cluster))
-        if not stored_data:
-            _check_data(folder)
-        stop = stack.enter_context(running.stop_on_ctrl_c())
-        with running.writing(folder.store):
-            folder.clear_outcome()  # first, or a kill here would leave the new budget unused
-            folder.save_record(record)
-        return running.coordinate(folder, pool, stop, zero - used, quiet)
+            progress = Progress(folder, quiet)
+            if outcome.run_id is None:
+                stored.log_what_is_left(folder, progress.warn)
+            else:
+                progress.say(f"{folder.name} is finished. To go on, give --time or --trials.")
+            return SweepResult(folder)
+        budget = stored.extended_budget(folder, record, seconds, trials)
+        with _workers(jobs, budget.trials_left, device, cluster) as pool:
+            if not stored_data:
+                stored.check_data_unchanged(folder)
+            with stop_on_ctrl_c() as stop:
+                with writing(folder.store):
+                    folder.clear_outcome()  # first, or a kill here would leave the budget unused
+                    folder.save_record(budget.record)
+                return _coordinate(folder, pool, stop, started - budget.seconds_used, quiet)
+
+
+class Stopped(KeyboardInterrupt):
+    """Raised once a stopped sweep is saved, so that no script goes on as if it had finished."""
+
+    def __init__(self, result: "SweepResult") -> None:
+        super().__init__(f"the finished trials are kept: sweep.show({result.name!r})")
+        self.result = result
 
 
 @contextmanager
-def _holding(folder: "SweepFolder") -> Iterator["SweepFolder"]:
-    """Takes a locked folder. One that never became a sweep is removed."""
-    try:
-        yield folder
-    finally:
-        if not folder.exists():
-            shutil.rmtree(folder.path, ignore_errors=True)
-        folder.unlock()
-
-
-def _free_name(folder: "SweepFolder") -> None:
-    if folder.exists():
-        from sweep.tracking.experiment import is_deleted
-
-        if not is_deleted(folder):
-            raise folder.name_taken()
-        folder.set_aside()
-
-
-def _check_data(folder: "SweepFolder") -> None:
-    from sweep.api.prepare import file_digest
-
-    data = folder.record().data
-    if (path := Path(data.path or "")).is_file() and file_digest(path) != data.file_digest:
-        raise InputError(
-            f'{path} has changed since "{folder.name}" began. Start a new sweep with `sweep run`, '
-            "or add --stored-data to go on with the rows as they were."
-        )
-
-
-def _finished(folder: "SweepFolder", quiet: bool) -> "SweepResult":
-    """A finished sweep needs no workers."""
-    from sweep.api.progress import Progress
-    from sweep.api.result import SweepResult
-
-    progress = Progress(folder, quiet)
-    if (outcome := folder.outcome()) and outcome.run_id is None:
-        running.log_what_is_left(folder, progress.warn)
+def _workers(
+    jobs: int | None, most_trials: int | None, device: str, cluster: str | None
+) -> Iterator[Pool]:
+    pool: Pool
+    if cluster is None:
+        pool = local_pool(jobs, most_trials, device)
     else:
-        progress.say(f"{folder.name} is finished. To go on, give --time or --trials.")
-    return SweepResult(folder)
+        from sweep.search.workers.cluster import ClusterPool
+
+        pool = ClusterPool(cluster, jobs, device, __version__)
+    with closing(pool):
+        if cluster or device == "cuda":  # these may be unfit, which is better known at once
+            pool.wait_for_worker()
+        yield pool
+
+
+def _coordinate(
+    folder: "SweepFolder", pool: Pool, stop: threading.Event, started: float, quiet: bool
+) -> "SweepResult":
+    from sweep.api.result import SweepResult
+    from sweep.reporting.progress import Progress
+    from sweep.search.coordinator import Coordinator
+
+    try:
+        with writing(folder.store), Progress(folder, quiet) as progress:
+            outcome = Coordinator(folder, pool, progress, stop, started).run()
+    except SweepError as error:
+        kept = f"The finished trials are kept, and `{folder.resume_command}` goes on from there."
+        raise type(error)(f"{error}\n{kept}") from error
+    result = SweepResult(folder)
+    if outcome.state == "interrupted":
+        progress.warn(f"Stopped. To go on: {folder.resume_command}")
+        raise Stopped(result)
+    if outcome.state == "failed":
+        last = result.trials[-1]
+        raise SweepError(
+            f"None of {len(result.trials)} trials completed. The last one {last.state}: {last.note}"
+        )
+    return result

@@ -3,14 +3,13 @@
 import gc
 import os
 import sys
-import warnings
 from typing import Annotated
 
 import typer
 
 from sweep import __version__
 from sweep.cli import browse, inspect, predict, promote, run, show
-from sweep.model.errors import InputError, SweepError
+from sweep.messages import InputError, SweepError, printable
 
 app = typer.Typer(
     help="Find the best neural network for a table, browse every attempt, and serve the winner.",
@@ -51,16 +50,12 @@ def _options(
 
 
 def main() -> None:
-    warnings.simplefilter("ignore")
     gc.set_threshold(200_000)  # with the default, collections take a quarter of the imports' time
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # its idle threads spin on the workers' cores
+    # OpenBLAS's idle threads would spin on the workers' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except SweepError as error:
-        from sweep.model.names import printable
-
         lines = map(printable, str(error).splitlines())
         print("Error:", "\n".join(lines), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from sweep.cli import reading
+from sweep.columns.options import ReadOptions
+from sweep.messages import counted, printable, quoted, readable
 
 
 def inspect(
@@ -29,10 +31,11 @@ def inspect(
 ) -> None:
     """Show how a table is read. Trains nothing."""
     given = {name: value for name, value in locals().items() if name not in ("data", "json")}
-    from sweep.data.options import ReadOptions
-    from sweep.data.table import read_table
+    from sweep.columns.table import build_table
+    from sweep.files.reader import read_raw
 
-    table = read_table(data, ReadOptions(**given))
+    options = ReadOptions(**given)
+    table = build_table(read_raw(data, options), options)
     if json:
         print(jsonlib.dumps(table.describe(), indent=2))
     else:
@@ -42,8 +45,6 @@ def inspect(
 def _show(name: str, described: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
-
-    from sweep.model.names import counted, printable, quoted
 
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
@@ -91,8 +92,6 @@ def _joined(segments: list[Any]) -> Any:
 
 
 def _holds(column: dict[str, Any]) -> str:
-    from sweep.model.names import quoted, readable
-
     if column["kind"] == "ignored":
         return column["reason"]
     if column["kind"] == "date":

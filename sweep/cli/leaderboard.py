@@ -8,12 +8,12 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from sweep.api.result import SweepResult
-from sweep.model.names import printable
+from sweep.messages import printable
 from sweep.reporting import board
 from sweep.tracking.text import number
 
 if TYPE_CHECKING:
-    from sweep.api.listing import Listing
+    from sweep.tracking.listing import Listing
 
 AGES = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -83,11 +83,11 @@ def print_listing(listing: "Listing") -> None:
             Column("best val score", no_wrap=True),
             figures("age"),
         )
-        for own in listing.sweeps:
-            score = "-" if own.best is None else f"{own.metric} {number(own.best)}"
-            score += "" if own.has_validation else " (train)"
-            trials = "-" if own.problem else f"{own.trials:,}"
-            table.add_row(printable(own.name), own.state, trials, score, _age(own.created))
+        for each in listing.sweeps:
+            score = "-" if each.best is None else f"{each.metric} {number(each.best)}"
+            score += "" if each.has_validation else " (train)"
+            trials = "-" if each.problem else f"{each.trials:,}"
+            table.add_row(printable(each.name), each.state, trials, score, _age(each.created))
         console.print(table)
     if listing.models:
         table = grid(*(Column(name, overflow="fold") for name in ("model", "champion", "from")))
@@ -96,7 +96,7 @@ def print_listing(listing: "Listing") -> None:
             version = f"version {model.version}" + (", lost" if model.problem else "")
             table.add_row(printable(model.name), version, printable(origin))
         console.print("", table)
-    problems = [own.problem for own in listing.sweeps] + [own.problem for own in listing.models]
+    problems = [each.problem for each in listing.sweeps] + [each.problem for each in listing.models]
     for problem in filter(None, problems):
         console.print(f"\n{printable(problem)}", style="yellow", soft_wrap=True)
 

@@ -23,11 +23,11 @@ NameOrLatest = Annotated[
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command's `**reading` the options that `sweep inspect` has."""
-    own = {k: p for k, p in signature(command).parameters.items() if p.kind != p.VAR_KEYWORD}
+    declared = {k: p for k, p in signature(command).parameters.items() if p.kind != p.VAR_KEYWORD}
     more = [
         parameter.replace(kind=Parameter.KEYWORD_ONLY)
         for name, parameter in signature(inspect).parameters.items()
-        if name not in own
+        if name not in declared
     ]
-    command.__signature__ = signature(command).replace(parameters=[*own.values(), *more])  # type: ignore[attr-defined]
+    command.__signature__ = signature(command).replace(parameters=[*declared.values(), *more])  # type: ignore[attr-defined]
     return command

@@ -9,6 +9,7 @@ import typer
 import sweep
 from sweep.cli import reading
 from sweep.cli.options import Store, option
+from sweep.messages import counted
 
 Model = Annotated[
     str,
@@ -36,8 +37,6 @@ def predict(
     store: Store = None,
 ) -> None:
     """Write a table's rows with their predictions."""
-    from sweep.model.names import counted
-
     done = sweep.predict(
         model,
         data,

@@ -10,7 +10,7 @@ import sweep
 from sweep.cli.options import Json, Name, Store, option
 
 if TYPE_CHECKING:
-    from sweep.api.promotion import Promotion
+    from sweep.promotion.promote import Promotion
 
 
 def promote(

@@ -98,7 +98,7 @@ def resume(
 
 
 def _sweep(verb: Callable[..., "SweepResult"], given: dict[str, Any], json: bool) -> None:
-    from sweep.api.running import Stopped
+    from sweep.api.sweeps import Stopped
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -7,8 +7,7 @@ from rich.text import Text
 
 from sweep.api.result import SweepResult
 from sweep.cli.leaderboard import figures, grid, plain_console
-from sweep.model.names import printable
-from sweep.model.spec import Spec
+from sweep.messages import printable
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.text import architecture, course, loss_name, number
 
@@ -32,15 +31,17 @@ def print_trial(result: SweepResult, trial: TrialRecord) -> None:
     if len(trial.curve_epochs) > 1:
         console.print(f"{loss_name(result.record).capitalize()}, on a log scale")
         console.print(*_curves(trial), "", sep="\n")
-    params = trial.params | {"widths": Spec.from_dict(trial.params).shape}
+    params = trial.spec.as_params()
     console.print(Columns([Text(f"{k}={v}") for k, v in params.items()], padding=(0, 2)))
+    for line in trial.traceback.splitlines():
+        console.print(printable(line), soft_wrap=True)
 
 
 def _curves(trial: TrialRecord) -> list[Text]:
     epochs = trial.curve_epochs
     at = np.linspace(epochs[0], epochs[-1], COLUMNS)
     logs = np.log(np.maximum([trial.train_loss, trial.val_loss], 1e-12))
-    train, val = (np.interp(at, epochs, own) for own in logs)
+    train, val = (np.interp(at, epochs, log) for log in logs)
     low, high = min(train.min(), val.min()), max(train.max(), val.max())
     cells = np.full((ROWS, COLUMNS), " ")
     for curve, mark in ((train, "."), (val, "o")):

@@ -1,5 +1,5 @@
-"""What a stored model needs to turn raw rows into answers.
+"""A stored model: its networks, its task, and its answers for raw rows.
 
-Exports and MLflow models carry a copy of this package, so it uses relative imports only. This file
-imports nothing, so that reading a table never loads torch.
+Exports and MLflow models carry a copy of this package, so it uses relative imports only. Only
+`features`, `network` and `predictor` import torch, which takes a second to load.
 """

@@ -20,6 +20,8 @@ def scaled(numbers: Tensor, center: Tensor, scale: Tensor, scaling: str) -> Tens
 class Features(nn.Module):
     """Nothing here is learnt by gradient, so training computes it once for all epochs and folds."""
 
+    # The encoder's scaling is by the median and the quartiles. For `scaling: standard` these two
+    # turn it into scaling by the mean and the standard deviation.
     center: Tensor  # (numbers,)
     scale: Tensor
     flagged: Tensor  # the numbers that get a missing flag
@@ -41,6 +43,7 @@ class Features(nn.Module):
         parts = (self.center, self.flagged, self.basis_source, self.hot_source)
         self.width = sum(map(len, parts))
         self.has_flags, self.has_basis, self.has_hot = (len(part) > 0 for part in parts[1:])
+        self.has_table = len(self.embedded) > 0
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
         z = scaled(numbers, self.center, self.scale, self.scaling)
@@ -55,5 +58,8 @@ class Features(nn.Module):
             parts.append((codes.index_select(1, self.hot_source) == self.hot_level).float())
         return torch.cat(parts, 1)  # (rows, width)
 
-    def table_rows(self, codes: Tensor) -> Tensor:
-        return codes.index_select(1, self.embedded) + self.embedded_start  # (rows, embedded)
+    def table_rows(self, codes: Tensor) -> Tensor | None:
+        """Where each row's labels are in the learnt table, (rows, embedded), if there is one."""
+        if not self.has_table:
+            return None
+        return codes.index_select(1, self.embedded) + self.embedded_start

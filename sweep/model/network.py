@@ -1,13 +1,17 @@
-"""A trial's networks, one per fold, as a plain module. It scores, serves and exports."""
+"""A trial's networks, one for each fold, as a plain module. It scores, serves and exports."""
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .features import Features
+from .layers import TABLE, Activation, Dropout, Linear, layers_of, linears, shapes_of
 from .spec import Spec
+from .storage import Member
+from .task import Task
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
@@ -19,54 +23,92 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def unlog(outputs: Tensor, link: Tensor) -> Tensor:
-    """From a standardised log target back to the standardised target."""
-    return torch.exp(torch.minimum(outputs * link[0] + link[1], link[3])) + link[2]
-
-
-class Network(nn.Module):
-    """Built from the tensors of its own `state_dict`."""
-
-    link: Tensor  # empty, or the log's deviation and mean, the target's floor, the log's ceiling
+class Layers(nn.Module):
+    """The learnt part: category embeddings, then the spec's list of layers."""
 
     def __init__(self, spec: Spec, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
-        self.spec, self.activation = spec, ACTIVATIONS[spec.activation]
-        own = {name.removeprefix("features."): tensor for name, tensor in tensors.items()}
-        self.features = Features(spec, own)
-        self.register_buffer("link", tensors["link"])
-        self.table = nn.Parameter(tensors["table"])  # (folds, levels, embedding size)
-        self.layers = [(f"weight_{i}", f"bias_{i}") for i in range(len(spec.widths) + 1)]
-        for names in self.layers:  # (folds, in, out) and (folds, 1, out)
-            for name in names:
-                self.register_parameter(name, nn.Parameter(tensors[name]))
+        self.layers = layers_of(spec)
+        for name in shapes_of(self.layers, 0, 0):
+            self.register_parameter(name, nn.Parameter(tensors[name]))
+        self.eval()  # no dropout, until a training step asks for it
 
-    def outputs(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
-        """What the loss sees, of one fold's network or of all: (folds, rows, outputs)."""
+    def forward(
+        self, x: Tensor, table_rows: Tensor | None = None, fold: int | None = None
+    ) -> Tensor:
+        """From (folds, rows, inputs) to (folds, rows, outputs). With `fold`, only that network.
 
-        def pick(tensor: Tensor) -> Tensor:
-            return tensor if fold is None else tensor[fold : fold + 1]
+        If all folds get the same rows, `x` and `table_rows` may leave out their first axis.
+        """
 
-        table = pick(self.table)
-        x = self.features(numbers, codes).expand(table.shape[0], -1, -1)
-        if table.shape[1]:
-            x = torch.cat([x, table[:, self.features.table_rows(codes)].flatten(2)], 2)
-        for i, (weight, bias) in enumerate(self.layers):
-            x = self.activation(x) if i else x
-            x = torch.baddbmm(pick(getattr(self, bias)), x, pick(getattr(self, weight)))
+        def tensor(name: str) -> Tensor:
+            stacked = getattr(self, name)
+            return stacked if fold is None else stacked[fold : fold + 1]
+
+        table = tensor(TABLE)
+        x = x.expand(len(table), -1, -1)
+        if table_rows is not None:
+            folds = torch.arange(len(table), device=x.device).view(-1, 1, 1)
+            x = torch.cat([x, table[folds, table_rows].flatten(2)], 2)
+        for layer in self.layers:
+            match layer:
+                case Linear():
+                    x = torch.baddbmm(tensor(layer.bias), x, tensor(layer.weight))
+                case Activation():
+                    x = ACTIVATIONS[layer.name](x)
+                case Dropout() if self.training:
+                    x = functional.dropout(x, layer.rate)
         return x
 
-    def forward(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
-        """The folds' mean: the standardised target (rows, 1), or probabilities (rows, classes)."""
-        outputs = self.outputs(numbers, codes, fold)
-        if outputs.shape[2] > 1:
-            outputs = outputs.softmax(2)
-        elif len(self.link):
-            outputs = unlog(outputs, self.link)
-        return outputs.mean(0)
 
-    @property
-    def rows_per_pass(self) -> int:
-        """How many rows keep one layer's activations near 4 MB."""
-        widest = max(max(getattr(self, weight).shape[1:]) for weight, _ in self.layers)
-        return max(16, 2**20 // (self.table.shape[0] * widest))
+class Network(nn.Module):
+    """Encoded rows in, predicted values out. `tensors` are a stored member's."""
+
+    log_link: Tensor
+
+    def __init__(self, spec: Spec, task: Task, tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        fixed = {name.removeprefix("features."): tensor for name, tensor in tensors.items()}
+        self.features, self.learnt, self.task = Features(spec, fixed), Layers(spec, tensors), task
+        self.register_buffer("log_link", tensors["link"])
+        # Few enough rows that one layer's activations stay near 4 MB, in the processor's cache.
+        matrices = [tensors[layer.weight] for layer in linears(self.learnt.layers)]
+        widest = max(len(matrix) * max(matrix.shape[1:]) for matrix in matrices)
+        self.rows_per_pass = max(16, 2**20 // widest)
+
+    def forward(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
+        """The mean over all folds, or one fold's alone: (rows, outputs)."""
+        outputs = self.learnt(self.features(numbers, codes), self.features.table_rows(codes), fold)
+        return self.task.link(outputs, self.log_link).mean(0)
+
+
+class Blend(nn.Module):
+    """A whole model: the weighted mean of its members."""
+
+    def __init__(self, members: list[Member], task: Task) -> None:
+        super().__init__()
+        networks = [
+            Network(m.spec, task, {name: torch.tensor(array) for name, array in m.tensors.items()})
+            for m in members
+        ]
+        self.networks, self.shares = nn.ModuleList(networks), [m.share for m in members]
+        self.task, self.rows_per_pass = task, min(network.rows_per_pass for network in networks)
+        self.requires_grad_(False)
+
+    def forward(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
+        total = self.networks[0](numbers, codes, fold) * self.shares[0]
+        for network, share in zip(list(self.networks)[1:], self.shares[1:], strict=True):
+            total = total.add(network(numbers, codes, fold), alpha=share)
+        return total
+
+    @torch.inference_mode()
+    def predict(
+        self, numbers: np.ndarray, codes: np.ndarray, fold: int | None = None
+    ) -> np.ndarray:
+        """`forward` for arrays of any length."""
+        predicted = np.empty((len(numbers), self.task.n_outputs), np.float32)
+        for start in range(0, len(numbers), self.rows_per_pass):
+            rows = slice(start, start + self.rows_per_pass)
+            inputs = torch.from_numpy(numbers[rows]), torch.from_numpy(codes[rows])
+            predicted[rows] = self.forward(*inputs, fold).numpy()
+        return predicted

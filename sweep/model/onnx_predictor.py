@@ -5,20 +5,20 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from .answers import Answerer
+from .answers import BasePredictor
 from .storage import StoredModel
 
 GRAPH = "model.onnx"
 _ROWS_PER_PASS = 1024
 
 
-class OnnxPredictor(Answerer):
+class OnnxPredictor(BasePredictor):
     def __init__(self, folder: Path) -> None:
         super().__init__(StoredModel.load(folder))
         self.session = onnxruntime.InferenceSession(folder / GRAPH)
 
     def outputs(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        outputs = np.empty((len(numbers), len(self.classes) or 1), np.float32)
+        outputs = np.empty((len(numbers), self.task.n_outputs), np.float32)
         arrays = {"numbers": numbers, "codes": codes}
         for start in range(0, len(numbers), _ROWS_PER_PASS):
             rows = slice(start, start + _ROWS_PER_PASS)

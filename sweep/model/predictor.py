@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
+import pandas as pd
 
-from .answers import Answerer
-from .blend import Blend
+from ..columns.dialect import NO_DIALECT, Dialect
+from .answers import BasePredictor
+from .network import Blend
 from .storage import StoredModel, scores_in
 
 
-class Predictor(Answerer):
+class Predictor(BasePredictor):
     def __init__(
         self,
         stored: StoredModel,
@@ -22,7 +24,7 @@ class Predictor(Answerer):
         """`version` and `tags` are the registry's; the tags hold the scores."""
         super().__init__(stored)
         self.name, self.version, self.tags = name, version, dict(tags or {})
-        self.module = Blend(stored.members)
+        self.module = Blend(stored.members, self.task)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Predictor":
@@ -32,13 +34,7 @@ class Predictor(Answerer):
         self, numbers: np.ndarray, codes: np.ndarray, fold: int | None = None
     ) -> np.ndarray:
         """Of all folds' networks, or only of those that validated on `fold`."""
-        outputs = np.empty((len(numbers), len(self.classes) or 1), np.float32)
-        with torch.inference_mode():
-            for start in range(0, len(numbers), self.module.rows_per_pass):
-                rows = slice(start, start + self.module.rows_per_pass)
-                inputs = torch.from_numpy(numbers[rows]), torch.from_numpy(codes[rows])
-                outputs[rows] = self.module.forward(*inputs, fold).numpy()
-        return outputs
+        return self.module.predict(numbers, codes, fold)
 
     @property
     def scores(self) -> dict[str, float]:
@@ -50,3 +46,18 @@ class Predictor(Answerer):
 
     def __repr__(self) -> str:
         return f"<model {self.title}: {self.target.name} from {len(self.columns)} columns>"
+
+
+class _Pyfunc(Predictor):
+    def predict(self, rows: Any, dialect: Dialect = NO_DIALECT) -> pd.DataFrame:
+        # MLflow turns a dict whose values are all lists of text into one row of lists.
+        if isinstance(rows, pd.DataFrame) and len(rows) == 1:
+            cells = rows.iloc[0].to_dict()
+            if all(isinstance(cell, list | tuple | np.ndarray) for cell in cells.values()):
+                return super().predict(cells)
+        return super().predict(rows)
+
+
+def _load_pyfunc(data_path: str) -> Predictor:
+    """MLflow calls this, by name, in the copy of this package that a registered model carries."""
+    return _Pyfunc.load(data_path)

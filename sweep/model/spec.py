@@ -1,36 +1,146 @@
-"""One network and how it is trained. The field names are the keys of a space file."""
+"""One network and how it is trained. Each field is a key of the search space, declared here once.
 
-from dataclasses import asdict, dataclass, replace
+The parser, the sampler, MLflow's params, the report and the table in docs/spaces.md read this.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
+
+MOST_LAYERS, MOST_WIDTH = 32, 16_384
+
+
+@dataclass(frozen=True)
+class Key:
+    means: str = ""  # in Markdown, for the docs
+    kind: type | None = None  # int or float, if it takes numbers
+    low: float = 0
+    high: float = math.inf
+    words: tuple[str, ...] = ()  # what it takes instead of numbers, or as well
+    has_effect: Callable[["Spec"], bool] = lambda spec: True
+
+    @property
+    def allowed(self) -> str:
+        number = "a whole number" if self.kind is int else "a number"
+        numbers = [f"{number} from {self.low:,} to {self.high:,}"] if self.kind else []
+        *most, last = [*numbers, *self.words]
+        return f"{', '.join(most)} or {last}" if most else last
+
+
+def _key(default: Any, *args: Any, **kwargs: Any) -> Any:
+    return field(default=default, metadata={"key": Key(*args, **kwargs)})
+
+
+def _has_hidden_layers(spec: "Spec") -> bool:
+    return bool(spec.widths)
+
+
+def _has_embedding(spec: "Spec") -> bool:
+    return spec.embedding != "none"
 
 
 @dataclass(frozen=True)
 class Spec:
-    """The defaults are textbook PyTorch; docs/spaces.md explains each field."""
+    """The defaults are textbook PyTorch."""
 
-    widths: tuple[int, ...] = ()
-    optimizer: str = "adam"
-    lr: float = 1e-3
-    epochs: int = 100
-    batch_size: int | Literal["full"] = "full"
-    activation: str = "relu"
-    loss: str = "mse"
-    dropout: float = 0.0
-    weight_decay: float = 0.0
-    momentum: float = 0.0
-    beta2: float = 0.999
-    schedule: str = "constant"
-    scaling: str = "standard"
-    target_scaling: str = "standard"
-    embedding: str = "none"
-    bins: int = 16
-    frequency: float = 1.0
-    one_hot_max: int = 1024
-    sparsity: float = 0.0
-    averaging: float = 0.0
-    calibration: str = "none"
-    patience: float = 1.0
-    precision: str = "float32"
+    widths: tuple[int, ...] = ()  # of the hidden layers; a space may give `layers` and `width`
+    optimizer: str = _key(
+        "adam",
+        "as in `torch.optim`. Muon trains the hidden layers' matrices, with AdamW for the rest",
+        words=("adamw", "adam", "sgd", "rmsprop", "muon"),
+    )
+    lr: float = _key(1e-3, "the peak learning rate", float, 1e-12, 1_000_000)
+    epochs: int = _key(100, "the best of them is kept", int, 1, 1_000_000, ("auto",))
+    batch_size: int | Literal["full"] = _key(
+        "full",
+        "an epoch's rows are spread evenly over batches of at most this size",
+        int,
+        1,
+        100_000_000,
+        ("full", "auto"),
+    )
+    activation: str = _key(
+        "relu",
+        "after each hidden layer",
+        words=("relu", "leaky_relu", "gelu", "silu", "tanh", "sigmoid"),
+        has_effect=_has_hidden_layers,
+    )
+    loss: str = _key("mse", "classes always use cross-entropy", words=("mse", "mae", "huber"))
+    dropout: float = _key(0.0, "after each hidden layer", float, 0, 0.95, (), _has_hidden_layers)
+    weight_decay: float = _key(
+        0.0, "`default` is torch's: 0.01 for AdamW, else 0", float, 0, 100, ("default",)
+    )
+    momentum: float = _key(
+        0.0, "of SGD and RMSprop", float, 0, 0.999, (), lambda s: s.optimizer in ("sgd", "rmsprop")
+    )
+    beta2: float = _key(
+        0.999,
+        "of Adam and AdamW",
+        float,
+        0,
+        0.99999,
+        (),
+        lambda s: s.optimizer in ("adam", "adamw", "muon"),
+    )
+    schedule: str = _key(
+        "constant",
+        "the last two warm up for 5% of training, then decay to 0",
+        words=("constant", "linear", "cosine"),
+    )
+    scaling: str = _key(
+        "standard",
+        "`robust` uses the median and quartiles, clips outliers smoothly, and flags gaps",
+        words=("standard", "robust"),
+    )
+    target_scaling: str = _key(
+        "standard",
+        "what a regression learns; scores stay in the target's units",
+        words=("standard", "log"),
+    )
+    embedding: str = _key(
+        "none",
+        "more inputs from each number column: ramps between its quantiles, or cosines",
+        words=("none", "piecewise", "periodic"),
+    )
+    bins: int = _key(
+        16, "how many ramps or cosines a column gets", int, 2, 256, ("auto",), _has_embedding
+    )
+    frequency: float = _key(
+        1.0,
+        "the fastest cosine, or how steep the ramps are; higher fits finer detail",
+        float,
+        0.001,
+        1000,
+        (),
+        _has_embedding,
+    )
+    one_hot_max: int = _key(
+        1024, "a category with more levels gets a learnt embedding of 8 numbers", int, 0, 1024
+    )
+    sparsity: float = _key(
+        0.0, "an L1 pull on the first layer, which mutes useless inputs", float, 0, 100
+    )
+    averaging: float = _key(
+        0.0, "the weights are averaged over about this share of the training so far", float, 0, 1
+    )
+    calibration: str = _key(
+        "none",
+        "judges a classifier's epochs at their best temperature, and corrects its confidence",
+        words=("none", "temperature"),
+    )
+    patience: float = _key(
+        1.0,
+        "a trial that overfits ends after this share of its epochs with no gain",
+        float,
+        0.01,
+        1,
+    )
+    precision: str = _key(
+        "float32",
+        "of training's matmuls. `auto` takes bfloat16 for large layers on processors that have it",
+        words=("float32", "bfloat16", "auto"),
+    )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"widths": list(self.widths)}
@@ -46,3 +156,13 @@ class Spec:
     def shape(self) -> str:
         """The hidden layers in a word: `16-8-4`, or `linear`."""
         return "-".join(map(str, self.widths)) or "linear"
+
+    def as_params(self) -> dict[str, Any]:
+        """For tables and for MLflow, where the widths are one word."""
+        return asdict(self) | {"widths": self.shape}
+
+
+KEYS: dict[str, Key] = {
+    "layers": Key("hidden layers; 0 is the linear model", int, 0, MOST_LAYERS),
+    "width": Key("units in each hidden layer", int, 1, MOST_WIDTH, ("auto",), _has_hidden_layers),
+} | {declared.name: declared.metadata["key"] for declared in fields(Spec) if declared.metadata}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from .errors import SweepError
+from ..messages import SweepError
 from .spec import Spec
 
 FORMAT = 1
@@ -68,16 +68,18 @@ class StoredModel:
         tensors = safetensors.numpy.load(weights)
 
         def member(name: str, share: float, spec: dict[str, Any]) -> Member:
-            own = {k.split("/")[1]: t for k, t in tensors.items() if k.startswith(f"{name}/")}
-            return Member(name, share, Spec.from_dict(spec), own)
+            of_member = {k.split("/")[1]: t for k, t in tensors.items() if k.startswith(f"{name}/")}
+            return Member(name, share, Spec.from_dict(spec), of_member)
 
         return cls(content["encoder"], [member(**fields) for fields in content["members"]])
 
 
 def scores_in(tags: Mapping[str, str]) -> dict[str, float]:
     """`val_<metric>` and `test_<metric>`, from a registered version's tags. People add others."""
-    own = re.compile(r"(val|test)_\w+=-?\d+\.?\d*(e[-+]\d+)?")
-    return {key: float(value) for key, value in tags.items() if own.fullmatch(f"{key}={value}")}
+    is_score = re.compile(r"(val|test)_\w+=-?\d+\.?\d*(e[-+]\d+)?")
+    return {
+        key: float(value) for key, value in tags.items() if is_score.fullmatch(f"{key}={value}")
+    }
 
 
 def _digest(content: dict[str, Any], weights: bytes) -> str:

@@ -3,10 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sweep.model.names import counted
-from sweep.model.spec import Spec
-from sweep.tracking.records import Scores
-from sweep.tracking.runs import rank_of
+from sweep.messages import counted
+from sweep.tracking.records import Scores, rank_of
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import headline_metrics, number
 
@@ -47,15 +45,15 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
         return [number(parts[part].get(name)) for part, name in score_columns(sweep)]
 
     winner, record = sweep.winner.name if sweep.winner else None, sweep.record
-    n_own = min(3, len(record.space["first"])) if record.space_name != "default" else 0
-    shown = [trial for i, trial in enumerate(sweep.ranked) if i < most or trial.number < n_own]
+    n_first = min(3, len(record.space["first"])) if record.space_name != "default" else 0
+    shown = [trial for i, trial in enumerate(sweep.ranked) if i < most or trial.number < n_first]
     found = [
         Row(
             trial.name,
             "deleted" if trial.run_deleted else trial.state,
             trial.name == winner,
             scores(val=trial.val, train=trial.train),
-            Spec.from_dict(trial.params).shape,
+            trial.spec.shape,
             trial.params["optimizer"],
             f"{trial.params['lr']:.2g}",
             str(trial.epochs_trained),
@@ -63,8 +61,8 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
         for trial in shown
     ]
     if blend := sweep.outcome and sweep.outcome.ensemble:
-        wins, own = winner == "ensemble", scores(val=blend.val, train=blend.train)
-        row = Row("ensemble", "complete", wins, own, f"blend of {len(blend.members)}")
+        wins, shown_scores = winner == "ensemble", scores(val=blend.val, train=blend.train)
+        row = Row("ensemble", "complete", wins, shown_scores, f"blend of {len(blend.members)}")
         rank = rank_of(blend.val, sweep.metric)
         n_better = sum(rank_of(t.val, sweep.metric) <= rank for t in shown if t.has_model)
         found.insert(0 if wins else max(1, n_better), row)
@@ -72,7 +70,7 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Headline:
     heading: str
     part: str  # the rows that the scores are from: "test", else "val", else "train"
     field: str  # under which the winner and the baselines keep those scores
@@ -82,37 +80,37 @@ class Verdict:
     baselines: Scores  # each one's score, on the same rows
 
 
-def verdict(sweep: Standings) -> Verdict | None:
+def headline(sweep: Standings) -> Headline | None:
     if not (winner := sweep.winner):
         return None
     part = "test" if sweep.metric in winner.test else sweep.val_name
     field = "test" if part == "test" else "val"  # with no validation rows, `val` is of training's
     others = dict(getattr(winner, field))
     baselines = sweep.outcome.baselines if sweep.outcome else {}
-    return Verdict(
+    return Headline(
         f"{'Winner' if sweep.outcome else 'Best so far'}: {winner.name}",
         part,
         field,
         others.pop(sweep.metric),
         winner.interval,
         others,
-        {name: getattr(own, field)[sweep.metric] for name, own in baselines.items()},
+        {name: getattr(baseline, field)[sweep.metric] for name, baseline in baselines.items()},
     )
 
 
 def verdict_lines(sweep: Standings) -> list[str]:
-    if not (own := verdict(sweep)):
+    if not (top := headline(sweep)):
         notes = sweep.outcome.notes if sweep.outcome else []
         return notes or ["No trial has completed."]
 
     def listed(scores: Scores) -> str:
         return ", ".join(f"{name} {number(value)}" for name, value in scores.items())
 
-    measure = f"{own.part} {sweep.metric}"
-    interval = " (95%: {} to {})".format(*map(number, own.interval)) if own.interval else ""
+    measure = f"{top.part} {sweep.metric}"
+    interval = " (95%: {} to {})".format(*map(number, top.interval)) if top.interval else ""
     return [
-        f"{own.heading}, {measure} {number(own.score)}{interval}",
-        *([f"Also: {listed(own.others)}"] if own.others else []),
-        *([f"Baselines, {measure}: {listed(own.baselines)}"] if own.baselines else []),
+        f"{top.heading}, {measure} {number(top.score)}{interval}",
+        *([f"Also: {listed(top.others)}"] if top.others else []),
+        *([f"Baselines, {measure}: {listed(top.baselines)}"] if top.baselines else []),
         *(sweep.outcome.notes if sweep.outcome else []),
     ]

@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from sweep.model.names import printable
+from sweep.messages import printable
 
 INK, MUTED, FAINT = "#1c2430", "#5d6877", "#e4e8ee"
 BLUE, ORANGE, GREEN, GREY = "#2563c9", "#e07b1a", "#12805c", "#a9b2bf"

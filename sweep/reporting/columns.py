@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from sweep.model.blend import Blend
-from sweep.model.encoder import Encoder
+from sweep.columns.encoder import Encoder
+from sweep.model.network import Blend
 from sweep.model.storage import StoredModel
-from sweep.train.dataset import Dataset, spread
-from sweep.train.metrics import score
+from sweep.train.dataset import Dataset, sample_rows
 
 MULTIPLICATIONS = 3e10  # a few seconds of one core; more columns or weights get fewer rows
 FEWEST_ROWS, MOST_ROWS = 100, 4000
@@ -23,38 +21,36 @@ class Reliance:
     n_untested: int  # past MOST_COLUMNS, those least correlated with the predictions
 
 
-@torch.inference_mode()
 def reliance(model: StoredModel, data: Dataset) -> Reliance:
     """On validation rows, each through the networks that did not train on it.
 
     The test rows stay out of it, since people choose columns by what this shows.
     """
-    blend, encoder = Blend(model.members), Encoder.from_dict(model.encoder)
+    blend, encoder = Blend(model.members, data.task), Encoder.from_dict(model.encoder)
     sources = np.array([*encoder.number_sources, *encoder.code_sources], object)
     names = list(dict.fromkeys(sources))
     n_weights = sum(weights.numel() for weights in blend.parameters()) / data.n_folds
     n_rows = MULTIPLICATIONS / (n_weights * min(len(names), MOST_COLUMNS))
     per_fold = int(np.clip(n_rows, FEWEST_ROWS, MOST_ROWS)) // data.n_folds + 1
     # A small fold is repeated, which averages over several shuffles.
-    folds = [np.resize(spread(rows, per_fold), per_fold) for rows in data.val_rows]
-    rows, loss = np.concatenate(folds), "rmse" if data.n_outputs == 1 else "log_loss"
+    folds = [np.resize(sample_rows(rows, per_fold), per_fold) for rows in data.val_rows]
+    rows, loss = np.concatenate(folds), data.task.metrics[0]
     donors = np.random.default_rng(0).permutation(rows)
-    own, others = ((data.numbers[at], data.codes[at]) for at in (rows, donors))
+    true_inputs = data.numbers[rows], data.codes[rows]
 
     def predict(shuffled: str | None) -> np.ndarray:
-        masks = np.split(sources == shuffled, [encoder.n_numbers])
-        inputs = (
-            torch.from_numpy(np.where(*each)) for each in zip(masks, others, own, strict=True)
-        )
-        by_fold = zip(*(part.split(per_fold) for part in inputs), strict=True)
-        return torch.cat([blend(*part, k) for k, part in enumerate(by_fold)]).numpy()
+        """With one column's numbers or code taken from the donors. A date has several numbers."""
+        is_number, is_code = np.split(sources == shuffled, [encoder.n_numbers])
+        numbers = np.split(np.where(is_number, data.numbers[donors], true_inputs[0]), data.n_folds)
+        codes = np.split(np.where(is_code, data.codes[donors], true_inputs[1]), data.n_folds)
+        return np.concatenate([blend.predict(numbers[k], codes[k], k) for k in range(data.n_folds)])
 
     predicted, n_untested = predict(None), max(0, len(names) - MOST_COLUMNS)
     if n_untested:
-        order = np.argsort(-_correlation(np.nan_to_num(np.hstack(own)), predicted))
+        order = np.argsort(-_correlation(np.nan_to_num(np.hstack(true_inputs)), predicted))
         names = list(dict.fromkeys(sources[order]))[:MOST_COLUMNS]
-    usual = score(loss, data.y[rows], predicted, data.scale)
-    rises = {name: score(loss, data.y[rows], predict(name), data.scale) - usual for name in names}
+    usual = data.task.score(loss, data.y[rows], predicted)
+    rises = {name: data.task.score(loss, data.y[rows], predict(name)) - usual for name in names}
     return Reliance(loss, dict(sorted(rises.items(), key=lambda pair: -pair[1])), n_untested)
 
 

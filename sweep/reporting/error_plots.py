@@ -9,22 +9,22 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
-from sweep.model.target import Target
+from sweep.model.task import Classification, Task
 from sweep.reporting import canvas
 from sweep.reporting.canvas import BLUE, GREY, INK, MUTED, ORANGE, Style, label, panels, plain_ticks
-from sweep.train.dataset import spread
+from sweep.train.dataset import sample_rows
 
 MOST_POINTS = 5000
 MOST_CLASSES = 25  # the rarer ones share the confusion matrix's last row and column
 SHADES = LinearSegmentedColormap.from_list("shades", ["white", BLUE])
 
 
-def diagnose(y: np.ndarray, predicted: np.ndarray, target: Target) -> dict[str, Figure]:
+def diagnose(y: np.ndarray, predicted: np.ndarray, task: Task, target: str) -> dict[str, Figure]:
     """Figures by name, from standardised values or from class indexes and probabilities."""
-    if target.task == "regression":
-        actual, given = (np.float64(v) * target.scale + target.mean for v in (y, predicted[:, 0]))
-        return {"predictions": _residuals(actual, given, label(target.name, 24))}
-    names = [label(name, 24) for name in target.classes]
+    if not isinstance(task, Classification):
+        [actual], [given] = task.answers(y[:, None]), task.answers(predicted)
+        return {"predictions": _residuals(actual, given, label(target, 24))}
+    names = [label(name, 24) for name in task.classes]
     if len(names) <= 4:
         figure, (matrix, roc, calibration) = panels(3, 3, 3.3)
         figures = {"predictions": figure}
@@ -40,7 +40,7 @@ def diagnose(y: np.ndarray, predicted: np.ndarray, target: Target) -> dict[str, 
 
 def _residuals(actual: Any, predicted: Any, name: str) -> Figure:
     figure, (fit, residuals, counts) = panels(3, 3, 3.2)
-    rows, errors = spread(np.arange(len(actual)), MOST_POINTS), actual - predicted
+    rows, errors = sample_rows(np.arange(len(actual)), MOST_POINTS), actual - predicted
     # Always an image: a vector drawing would carry each row's target, digit for digit.
     dots: Style = dict(color=BLUE, mew=0, rasterized=True, ms=4 if len(rows) < 1000 else 2.5)
     dots["alpha"] = float(np.clip(10 / np.sqrt(len(rows)), 0.2, 0.9))

@@ -8,10 +8,10 @@ from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
 
-from sweep.model.spec import Spec
-from sweep.search.keys import KEYS, Domain, Range
+from sweep.model.metrics import sign
+from sweep.model.spec import KEYS, Spec
+from sweep.search.domains import Domain, Range
 from sweep.tracking.records import TrialRecord
-from sweep.train.metrics import sign
 
 ENOUGH_TRIALS = 20  # with fewer, luck ranks the hyperparameters
 EDGE = 0.12  # the share of a range, at each end, that counts as its edge
@@ -28,27 +28,20 @@ class Axis:
 
 
 def axes(trials: list[TrialRecord], domains: dict[str, Domain]) -> list[Axis]:
-    unused = ("layers", "width") if "widths" in domains else ()
+    specs = [trial.spec for trial in trials]
     found = (
-        Axis(name, domain, [_value(name, trial) for trial in trials])
+        Axis(name, domain, [_value(name, spec) for spec in specs])
         for name, domain in domains.items()
-        if name not in unused
     )
     return [axis for axis in found if len(set(axis.values) - {None}) > 1]
 
 
-def _value(name: str, trial: TrialRecord) -> Any:
-    spec = Spec.from_dict(trial.params)
-    has_effect = {
-        "width": bool(spec.widths),
-        "activation": bool(spec.widths),
-        "dropout": bool(spec.widths),
-        "bins": spec.embedding != "none",
-        "frequency": spec.embedding == "periodic",
-    }
-    derived = {"layers": len(spec.widths), "widths": spec.shape}
-    derived["width"] = float(np.mean(spec.widths or 0))
-    return (trial.params | derived)[name] if has_effect.get(name, True) else None
+def _value(name: str, spec: Spec) -> Any:
+    if name in KEYS and not KEYS[name].has_effect(spec):
+        return None
+    if name == "width":
+        return float(np.mean(spec.widths))
+    return {"layers": len(spec.widths), "widths": spec.shape}.get(name, getattr(spec, name, None))
 
 
 def importances(trials: list[TrialRecord], varied: list[Axis], metric: str) -> dict[str, float]:

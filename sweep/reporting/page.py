@@ -5,16 +5,15 @@ from datetime import datetime
 
 from matplotlib.figure import Figure
 
-from sweep.model.encoder import Encoder
 from sweep.model.storage import StoredModel
 from sweep.reporting import canvas, columns, error_plots, influence, search_plots
 from sweep.reporting.html import render
 from sweep.search.ensemble import blended
 from sweep.search.sizing import sized_domains
 from sweep.search.space import Space
-from sweep.tracking.autolog import without_autologging
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings, Winner
+from sweep.tracking.store import without_autologging
 from sweep.tracking.text import number
 from sweep.train.dataset import Dataset
 
@@ -38,13 +37,13 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
     varied.sort(key=lambda axis: -shares.get(axis.name, 0))
     reliance = columns.reliance(model, data) if model else None
     figures: dict[str, Figure] = {}
-    own: dict[str, Figure] = {}
+    of_winner: dict[str, Figure] = {}
     with canvas.styled():
         if winner := sweep.winner:
-            own = _winner_plots(sweep, winner, data)
+            of_winner = _winner_plots(sweep, winner, data)
             if reliance:
                 caption = f"rise in {sweep.val_name} {reliance.loss} when the column is shuffled"
-                own["columns"] = search_plots.bars(reliance.rises, caption, number)
+                of_winner["columns"] = search_plots.bars(reliance.rises, caption, number)
             complete = [trial for trial in sweep.ranked if trial.state == "complete"]
             figures["progress"] = search_plots.progress(sweep)
             figures["curves"] = search_plots.curves(sweep, complete[:N_CURVES])
@@ -54,8 +53,8 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
                 caption = "share of what the hyperparameters explain"
                 shown = {name: share for name, share in shares.items() if share >= 0.005}
                 figures["importance"] = search_plots.bars(shown, caption, "{:.0%}".format)
-        plots = {f"{name}.png": canvas.png(figure) for name, figure in own.items()}
-        drawn = {name: canvas.svg(figure) for name, figure in (figures | own).items()}
+        plots = {f"{name}.png": canvas.png(figure) for name, figure in of_winner.items()}
+        drawn = {name: canvas.svg(figure) for name, figure in (figures | of_winner).items()}
     html = render(
         "report.html",
         sweep,
@@ -80,11 +79,9 @@ def _members(sweep: Standings) -> list[tuple[TrialRecord, float]]:
 
 def _winner_plots(sweep: Standings, winner: Winner, data: Dataset) -> dict[str, Figure]:
     # Until a sweep has chosen its winner, no one looks at the test rows.
-    part, y = (
-        ("test", data.y[data.test_rows]) if sweep.metric in winner.test else ("val", data.val_y)
-    )
+    part, y = ("test", data.test_y) if sweep.metric in winner.test else ("val", data.val_y)
     predicted = blended(sweep.folder, winner.members, part)
     return {
         "network": search_plots.network(sweep, _members(sweep)[0][0]),
-        **error_plots.diagnose(y, predicted, Encoder.from_dict(sweep.folder.encoder()).target),
+        **error_plots.diagnose(y, predicted, data.task, sweep.record.target),
     }

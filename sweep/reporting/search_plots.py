@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from sweep.model.names import counted
-from sweep.model.spec import Spec
+from sweep.messages import counted
+from sweep.model.metrics import sign
 from sweep.reporting import canvas
 from sweep.reporting.canvas import (
     BLUE,
@@ -23,29 +23,27 @@ from sweep.reporting.canvas import (
     plain_ticks,
 )
 from sweep.reporting.influence import Axis
-from sweep.search.keys import Range
+from sweep.search.domains import Range
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import n_outputs
-from sweep.train.metrics import sign
 
 MOST_UNITS, MOST_LABELS = 11, 10  # that the drawing of a network shows
 MOST_BARS = 20
 
 
 def network(sweep: Standings, trial: TrialRecord) -> Figure:
-    spec = Spec.from_dict(trial.params)
-    sizes = [trial.n_inputs, *spec.widths, n_outputs(sweep.record)]
+    spec = trial.spec
+    sizes = [trial.n_inputs, *spec.widths, sweep.record.task_kind.n_outputs]
     drawn = [min(n, MOST_UNITS, 2 + round(np.log2(n))) for n in sizes]
     units = [[(x, y - (n - 1) / 2) for y in range(n)] for x, n in enumerate(drawn)]
     figure = Figure((4.6, 2.6))
     axes, last, is_deep = figure.subplots(), len(sizes) - 1, len(sizes) > MOST_LABELS
     links = [(a, b) for left, right in pairwise(units) for a in left for b in right]
     axes.add_collection(LineCollection(links, color=GREY, lw=0.5, alpha=0.8, rasterized=is_deep))
-    for x, (size, own) in enumerate(zip(sizes, units, strict=True)):
+    for x, (size, dots) in enumerate(zip(sizes, units, strict=True)):
         ends = {0: (MUTED, "input"), last: (GREEN, "output")}
         colour, kind = ends.get(x, (BLUE, spec.activation))
-        axes.plot(*np.transpose(own), "o", color=colour, mec="white", ms=4 if is_deep else 9)
+        axes.plot(*np.transpose(dots), "o", color=colour, mec="white", ms=4 if is_deep else 9)
         if x in ends or not is_deep:
             caption = counted(size, kind).replace(" ", "\n") if x in ends else f"{size:,}\n{kind}"
             axes.text(x, -max(drawn) / 2 - 0.3, caption, ha="center", va="top", color=colour)
@@ -124,7 +122,7 @@ def curves(sweep: Standings, trials: list[TrialRecord]) -> Figure:
             floored = np.maximum(values, 1e-9)
             axes.plot(trial.curve_epochs, floored, color=colour, lw=1.4, marker=marker, label=name)
         axes.axvline(trial.best_epoch, color=GREEN, lw=1.2, ls="--", label="kept epoch")
-        shape = Spec.from_dict(trial.params).shape
+        shape = trial.spec.shape
         axes.set(title=label(f"{trial.name}: {shape}"), xlabel="epoch")
         plain_ticks(axes.xaxis, whole=True)
     plain_ticks(grid[0].yaxis, log=True)

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sweep.tracking.autolog import without_autologging
-from sweep.train.dataset import Dataset, spread
-from sweep.train.threads import single_threaded
+from sweep.messages import one_line
+from sweep.model.task import Regression
+from sweep.surroundings import single_threaded
+from sweep.tracking.store import without_autologging
+from sweep.train.dataset import Dataset, sample_rows
 
 MOST_CELLS = 1_000_000  # a linear model gains little from more rows than hold this many cells
 MOST_OUTPUTS = 5_000_000  # rows times classes, which a logistic regression holds several times
@@ -24,60 +26,51 @@ class Baselines:
 
 def fit_baselines(data: Dataset, metric: str) -> Baselines:
     predictions, notes = {}, []
-    constant = _median if metric == "mae" else _mean  # whichever has the least of that error
-    for name, fit_and_predict in (("constant", constant), ("linear", _linear)):
+    for name, fit_and_predict in (("constant", _constant), ("linear", _linear)):
         on_val, on_test = [], []
         try:
             for train, val in zip(data.train_rows, data.val_rows, strict=True):
-                predicted = fit_and_predict(data, train, np.concatenate([val, data.test_rows]))
+                predicted = fit_and_predict(
+                    data, metric, train, np.concatenate([val, data.test_rows])
+                )
                 if not np.isfinite(predicted).all():
                     raise ArithmeticError("its predictions overflow")
                 on_val.append(predicted[: len(val)])
                 on_test.append(predicted[len(val) :])
         except Exception as error:  # the sweep's own result must not be lost over a baseline
-            cause = f"{type(error).__name__}: {error}".splitlines()[0][:200]
-            notes.append(
-                f"The {name} baseline failed, so there is no comparison with it ({cause})."
-            )
+            notes.append(f"The {name} baseline failed, so it is left out ({one_line(error)}).")
         else:
             predictions[name] = {"val": np.concatenate(on_val), "test": np.mean(on_test, 0)}
     return Baselines(predictions, notes)
 
 
-def _median(data: Dataset, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return np.full((len(rows), 1), np.median(data.y[train]), np.float32)
+def _constant(data: Dataset, metric: str, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    best = data.task.best_constant(data.y[train], metric)
+    return np.tile(best.astype(np.float32), (len(rows), 1))
 
 
-def _mean(data: Dataset, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    y = data.y[train]
-    if data.n_outputs == 1:
-        mean = y.mean(keepdims=True)
-    else:
-        mean = np.bincount(y, minlength=data.n_outputs) / len(y)
-    return np.tile(mean.astype(np.float32), (len(rows), 1))
-
-
-def _linear(data: Dataset, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _linear(data: Dataset, metric: str, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
     from sklearn.linear_model import LogisticRegression, Ridge
 
     n_columns = data.numbers.shape[1] + data.codes.shape[1]
-    most_rows = min(MOST_CELLS // n_columns, MOST_OUTPUTS // data.n_outputs)
-    train = spread(train, max(FEWEST_ROWS, most_rows))
+    most_rows = min(MOST_CELLS // n_columns, MOST_OUTPUTS // data.task.n_outputs)
+    train = sample_rows(train, max(FEWEST_ROWS, most_rows))
     if np.ptp(data.y[train]) == 0:
-        return _mean(data, train, rows)
-    # Not `catch_warnings`, which is unsafe on a thread. The caller's filters are put back later.
+        return _constant(data, metric, train, rows)
+    # A baseline that has not quite converged is still a fair one. This is not `catch_warnings`,
+    # which is unsafe on a thread; the caller's filters are put back when the verb ends.
     warnings.filterwarnings("ignore", module="sklearn|scipy")
     scale = np.nan_to_num(data.sorted_sample).std(1) + np.float32(1e-6)
     parts = np.array_split(rows, 1 + len(rows) * n_columns // MOST_CELLS)
-    model = Ridge() if data.n_outputs == 1 else LogisticRegression(max_iter=100)
+    x, inputs = _inputs(data, scale, train), (_inputs(data, scale, part) for part in parts)
+    predicted = np.zeros((len(rows), data.task.n_outputs), np.float32)
     with without_autologging(), single_threaded():
-        model.fit(_inputs(data, scale, train), data.y[train])
-        predict = model.predict if data.n_outputs == 1 else model.predict_proba
-        outputs = np.concatenate([predict(_inputs(data, scale, part)) for part in parts])
-    if data.n_outputs == 1:
-        return outputs.astype(np.float32)[:, None]
-    predicted = np.zeros((len(rows), data.n_outputs), np.float32)
-    predicted[:, model.classes_] = outputs  # a rare class may be missing from these training rows
+        if isinstance(data.task, Regression):
+            model = Ridge().fit(x, data.y[train])
+            predicted[:, 0] = np.concatenate(list(map(model.predict, inputs)))
+        else:  # a rare class may be missing from these training rows
+            model = LogisticRegression(max_iter=100).fit(x, data.y[train])
+            predicted[:, model.classes_] = np.concatenate(list(map(model.predict_proba, inputs)))
     return predicted
 
 

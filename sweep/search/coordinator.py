@@ -2,26 +2,25 @@
 
 import math
 import time
+import traceback
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
-from itertools import count
 from threading import Event
 from typing import Protocol
 
 import numpy as np
 
-from sweep.model.errors import SweepError
+from sweep.messages import SweepError
 from sweep.model.storage import Member, StoredModel
 from sweep.search.baselines import Baselines, fit_baselines
-from sweep.search.conclusion import log_outcome
-from sweep.search.pool import Pool, WorkerLost, in_background
 from sweep.search.study import Study
-from sweep.search.verdict import conclude
+from sweep.search.verdict import conclude, log_outcome
+from sweep.search.workers.pool import Pool, WorkerLost, in_background
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
 from sweep.tracking.records import Outcome, TrialRecord, trial_name
-from sweep.train.task import History, Result, Task
+from sweep.train.plan import History, TrialPlan, TrialResult
 
 CURVE_POINTS = 200
 SHORTEST_TRIAL = 0.25  # seconds
@@ -46,7 +45,7 @@ class Watcher(Protocol):
 @dataclass(frozen=True)
 class Running:
     number: int
-    task: Task
+    plan: TrialPlan
     started: float
     is_rerun: bool = False
 
@@ -58,16 +57,15 @@ class Coordinator:
         pool: Pool,
         watcher: Watcher,
         stop: Event,
-        zero: float,
+        started: float,
     ) -> None:
-        """`stop` is set on Ctrl-C. `zero` is the monotonic time from which the budget counts."""
+        """`stop` is set on Ctrl-C. `started` is the monotonic time from which the budget counts."""
         self.folder, self.pool, self.watcher, self.stop = folder, pool, watcher, stop
-        self.zero = zero
+        self.started = started
         self.sweep, self.encoder = folder.record(), folder.encoder()
-        self.data = folder.dataset()
-        self.study = Study(self.sweep, self.data, folder.journal)
+        self.data, self.files = folder.dataset(), folder.dataset_files()
         self.trials: list[TrialRecord] = []
-        self.running: dict[Future[Result], Running] = {}
+        self.running: dict[Future[TrialResult], Running] = {}
         self.lost: list[Running] = []  # their worker died; each runs once more
         self.saving: deque[Future[TrialRecord]] = deque()
         self.has_model = self.wrapping_up = False
@@ -78,8 +76,7 @@ class Coordinator:
                 self.stand_ins[trial.number] = trial
             else:
                 self._note(trial)
-        done = {trial.number for trial in self.trials}
-        self.numbers = (number for number in count() if number not in done)
+        self.study = Study(self.sweep, self.data, folder.journal, self.trials)
 
     def run(self) -> Outcome:
         with (
@@ -96,7 +93,8 @@ class Coordinator:
                 self._wrap_up()
             self.pool.close()
             self._wait_for_disk(0)
-            self.study.journal.close()
+            if self.running or self.lost or self.stand_ins:
+                self.study.restore(self.trials)  # or it would show them as running for ever
             outcome = Outcome(state="finished" if self.has_model else "failed", seconds=0)
             outcome = outcome.but(state="interrupted") if self.stop.is_set() else outcome
             while not baselines.done() and self.has_model and not self.stop.is_set():
@@ -108,13 +106,13 @@ class Coordinator:
             return log_outcome(self.folder, outcome, self.logger, deadline, self.stop)
 
     def _baselines(self) -> Baselines:
-        # Here scikit-learn finds most of its imports loaded, which in a worker it would not.
+        """In this process, where MLflow has loaded most of what scikit-learn imports."""
         self.logger.imported.wait()  # two threads that import SciPy at once can break each other
         return fit_baselines(self.data, self.sweep.metric)
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self.zero
+        return time.monotonic() - self.started
 
     @property
     def seconds_left(self) -> float:
@@ -169,13 +167,13 @@ class Coordinator:
             seconds = max(self.seconds_left, least)
             if self.lost:
                 lost = self.lost.pop()
-                task = replace(lost.task, seconds=seconds)
-                running = Running(lost.number, task, time.time(), is_rerun=True)
+                plan = replace(lost.plan, seconds=seconds)
+                running = Running(lost.number, plan, time.time(), is_rerun=True)
             else:
-                number = next(self.numbers)
-                task = replace(self.study.ask(number, seconds), device=self.pool.device)
-                running = Running(number, task, time.time())
-            self.running[self.pool.submit(self.folder.arrays, task)] = running
+                number, plan = self.study.ask(seconds)
+                plan = replace(plan, device=self.pool.device)
+                running = Running(number, plan, time.time())
+            self.running[self.pool.submit(self.files, plan)] = running
 
     def _wrap_up(self) -> None:
         """So that even a sweep stopped in its first trial leaves a model."""
@@ -186,27 +184,29 @@ class Coordinator:
 
     def _collect(self, seconds: float) -> None:
         done = wait(self.running, seconds, FIRST_COMPLETED).done
-        for future in sorted(done, key=lambda own: self.running[own].number):
+        for future in sorted(done, key=lambda each: self.running[each].number):
             running = self.running.pop(future)
             try:
                 result = future.result()
-            except WorkerLost:
+            except WorkerLost as error:
                 if not running.is_rerun:
                     self.lost.append(running)
                     continue
-                note = "its worker died twice, perhaps for lack of memory"
-                result = Result(History("failed", note=note), time.time() - running.started)
+                cause = "".join(traceback.format_exception(error)) if error.__cause__ else ""
+                history = History("failed", note=str(error), traceback=cause)
+                result = TrialResult(history, time.time() - running.started)
             trial = _record(running, result, self.elapsed)
             trial = trial.but(cut_short=self.wrapping_up and trial.state == "complete")
             if self.stand_ins.pop(trial.number, None):
                 self.folder.discard_trial(trial.number)
-            self.saving.append(self.writer.submit(self._save, trial, running.task, result))
+            self.saving.append(self.writer.submit(self._save, trial, running.plan, result))
+            self.study.tell(trial)
             self._note(trial)
 
-    def _save(self, trial: TrialRecord, task: Task, result: Result) -> TrialRecord:
+    def _save(self, trial: TrialRecord, plan: TrialPlan, result: TrialResult) -> TrialRecord:
         """On a thread of its own, so that no worker waits for an fsync."""
         if trial.state == "complete":
-            member = Member(trial_name(trial.number), 1.0, task.spec, result.tensors)
+            member = Member(trial_name(trial.number), 1.0, plan.spec, result.tensors)
             self.folder.save_model(trial.number, StoredModel(self.encoder, [member]))
             self.folder.save_predictions(trial.number, result.predictions)
         self.folder.save_trial(trial)
@@ -219,19 +219,19 @@ class Coordinator:
             self.watcher.trial(self.saving.popleft().result())
 
     def _note(self, trial: TrialRecord) -> None:
-        self.study.tell(trial)
         self.trials.append(trial.but(curve_epochs=[], train_loss=[], val_loss=[]))
         self.has_model |= trial.has_model
 
 
-def _record(running: Running, result: Result, elapsed: float) -> TrialRecord:
+def _record(running: Running, result: TrialResult, elapsed: float) -> TrialRecord:
     history, n = result.history, len(result.history.val_loss)
     kept = np.linspace(0, n - 1, min(n, CURVE_POINTS)).round().astype(int).tolist()
     return TrialRecord(
         number=running.number,
         state=history.state,
         note=history.note,
-        params=running.task.spec.to_dict(),
+        traceback=history.traceback,
+        params=running.plan.spec.to_dict(),
         train=result.train,
         val=result.val,
         curve_epochs=[i + 1 for i in kept],

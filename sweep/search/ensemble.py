@@ -4,11 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from sweep.model.metrics import METRICS
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import EnsembleRecord, TrialRecord
-from sweep.tracking.runs import ranked
-from sweep.train.dataset import Dataset, spread
-from sweep.train.metrics import METRICS, scores
+from sweep.tracking.records import EnsembleRecord, TrialRecord, ranked
+from sweep.train.dataset import Dataset, sample_rows
 
 CANDIDATES, ROUNDS = 40, 12
 MOST_MEMBERS, MOST_WEIGHTS = 5, 800_000  # so that serving stays fast
@@ -24,23 +23,22 @@ def build_ensemble(
 ) -> EnsembleRecord | None:
     """None where no blend beats the best trial's loss."""
     candidates = [t for t in ranked(trials, metric)[:CANDIDATES] if t.has_model]
-    rows = spread(np.arange(len(data.val_y)), max(2000, MOST_VALUES // data.n_outputs))
+    rows = sample_rows(np.arange(len(data.val_y)), max(2000, MOST_VALUES // data.task.n_outputs))
     predictions = {t.number: folder.predictions(t.number, "val")[rows] for t in candidates}
-    # Counts of right answers move in jumps, so a choice by them would fit noise.
-    loss = "log_loss" if data.n_outputs > 1 else "mae" if metric == "mae" else "rmse"
-    shares = choose(
+    loss = data.task.smooth_metric(metric)
+    shares = choose_shares(
         predictions, {t.number: t.n_weights for t in candidates}, data.val_y[rows], loss
     )
     if len(shares) < 2:
         return None
     return EnsembleRecord(
         members=shares,
-        train=scores(data.probe_y, blended(folder, shares, "train"), data.scale),
-        val=scores(data.val_y, blended(folder, shares, "val"), data.scale),
+        train=data.task.scores(data.probe_y, blended(folder, shares, "train")),
+        val=data.task.scores(data.val_y, blended(folder, shares, "val")),
     )
 
 
-def choose(
+def choose_shares(
     predictions: dict[int, np.ndarray], n_weights: dict[int, int], y: np.ndarray, loss: str
 ) -> dict[int, float]:
     """Each round adds the trial that helps most, perhaps again. The best round's blend is kept."""

@@ -3,10 +3,10 @@
 import numpy as np
 
 from sweep.tracking.records import TrialRecord
-from sweep.train.task import RUNGS
+from sweep.train.plan import RUNGS
 
 FEWEST = 5  # complete trials, before any is pruned
-KEPT = 60  # the latest complete trials that are looked at
+KEPT = 60  # it looks at this many of the best final losses, and of the latest trials' gains
 
 
 class Pruner:

@@ -1,24 +1,91 @@
-"""Proposes each trial's spec with Optuna's TPE."""
+"""Optuna's TPE, at a cost that stops growing with the number of trials."""
 
+import copy
 from collections.abc import Container
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
-from sweep.model.spec import Spec
-from sweep.search.keys import KEYS, Domain, Range, nearest
-from sweep.search.sizing import NARROWEST
-from sweep.search.space import Entry
+from sweep.model.spec import KEYS
+from sweep.search.domains import Domain, Range, nearest
+from sweep.search.shapes import key_of
 
 RANDOM_TRIALS = 8  # before TPE has enough to go on
-BEST, RECENT = 20, 80  # TPE sees only these trials, so that its cost stops growing
+BEST, RECENT = 20, 80  # TPE sees only these of the finished trials
 
 
-class Window(optuna.storages.InMemoryStorage):
-    """Shows a sampler these trials as the whole history."""
+class BoundedTPE(optuna.samplers.BaseSampler):
+    """Proposes all keys together. The same trials so far, and the same seed, give the same."""
+
+    def __init__(self, domains: dict[str, Domain], seed: int) -> None:
+        """`domains` are flat, and each has more than one value."""
+        self.domains, self.seed = domains, seed
+        self.seen: dict[int, FrozenTrial] = {}  # by number, the finished trials that TPE last saw
+
+    def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
+        # Optuna does not store a sampler's state, so one seed for all would repeat after a resume.
+        seed = int(np.random.SeedSequence([self.seed, trial.number]).generate_state(1)[0])
+        self.tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        return {name: _continuous(name, domain) for name, domain in self.domains.items()}
+
+    def sample_relative(
+        self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        view = self._view(study)
+        return self.tpe.sample_relative(view, trial, search_space) or {
+            name: self.tpe.sample_independent(view, trial, name, distribution)  # at random
+            for name, distribution in search_space.items()
+        }
+
+    def sample_independent(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        return self.tpe.sample_independent(self._view(study), trial, param_name, param_distribution)
+
+    def _view(self, study: optuna.Study) -> optuna.Study:
+        """TPE reads every trial of the study that it is given, so it is given a view of a few."""
+        trials = study.get_trials(deepcopy=False)
+        finished = [trial for trial in trials if trial.state.is_finished()]
+        complete = [trial for trial in finished if trial.state == TrialState.COMPLETE]
+        complete.sort(key=lambda t: t.values, reverse=study.direction == StudyDirection.MAXIMIZE)
+        self.seen = {
+            trial.number: self.seen.get(trial.number) or self._within_space(trial)
+            for trial in (*complete[:BEST], *finished[-RECENT:])
+        }
+        running = [self._within_space(t) for t in trials if t.state == TrialState.RUNNING]
+        shown = sorted([*self.seen.values(), *running], key=lambda trial: trial.number)
+        return optuna.create_study(
+            storage=_Showing(shown), sampler=self.tpe, direction=study.direction
+        )
+
+    def _within_space(self, trial: FrozenTrial) -> FrozenTrial:
+        """TPE needs every key, within its domain. A `first` or a shrunk trial may lie outside."""
+        params, last_width = dict(trial.params), 1
+        for name, domain in self.domains.items():
+            if key_of(name) == "width":  # a layer that the network lacks counts as its last
+                last_width = params.setdefault(name, last_width)
+            params[name] = nearest(domain, params.get(name, 0))
+        seen = copy.copy(trial)
+        seen.params, seen.intermediate_values = params, {}
+        if trial.state == TrialState.FAIL:  # TPE would ignore it, and try the same again
+            seen.state = TrialState.PRUNED
+        return seen
+
+
+class _Showing(optuna.storages.InMemoryStorage):
+    """Shows these trials as the whole history, and takes no writes."""
 
     def __init__(self, shown: list[FrozenTrial]) -> None:
         super().__init__()
@@ -29,115 +96,13 @@ class Window(optuna.storages.InMemoryStorage):
     ) -> list[FrozenTrial]:
         return [trial for trial in self.shown if states is None or trial.state in states]
 
-
-class Sampler:
-    """TPE sees one flat vector, with a width for each layer that a network could have.
-
-    Whole numbers are declared as floats, which halves its cost.
-    """
-
-    def __init__(self, domains: dict[str, Domain], seed: int) -> None:
-        self.seed, self.domains = seed, dict(domains)
-        if "widths" in domains:
-            self.domains = {k: d for k, d in domains.items() if k not in ("layers", "width")}
-        else:
-            width = self.domains.pop("width")
-            depth = nearest(domains["layers"], 10**6)
-            self.domains |= {f"width_{i}": width for i in range(1, max(1, depth) + 1)}
-        self.distributions = {
-            name: _distribution(name, domain)
-            for name, domain in self.domains.items()
-            if isinstance(domain, Range) or len(domain) > 1
-        }
-        self.running: dict[int, FrozenTrial] = {}
-        self.best: list[FrozenTrial] = []
-        self.recent: list[FrozenTrial] = []
-
-    def propose(self, number: int, fixed: Entry) -> Spec:
-        """The spec of trial `number`, with these keys as given. The same history gives the same."""
-        given = {*fixed, *(("layers", "width") if "widths" in fixed else ())}
-        wanted = any(_key(name) not in given for name in self.distributions)
-        sampled = self._sample(number) if wanted else {}
-        values = {name: self._value(name, sampled.get(name)) for name in self.domains} | fixed
-        own = [values.pop(name) for name in list(values) if name.startswith("width_")]
-        layers, width = values.pop("layers", None), values.pop("width", None)
-        if "widths" not in values or fixed.keys() & {"layers", "width"}:
-            own = own or list(values["widths"]) or [NARROWEST]
-            depth = len(own) if layers is None else layers
-            values["widths"] = tuple(width or own[min(i, len(own) - 1)] for i in range(depth))
-        if values["weight_decay"] == "default":  # as in torch.optim
-            values["weight_decay"] = 0.01 if values["optimizer"] == "adamw" else 0.0
-        return Spec(**values)
-
-    def _sample(self, number: int) -> dict[str, Any]:
-        shown = {t.number: t for t in (*self.best, *self.recent, *self.running.values())}
-        seed = int(np.random.SeedSequence([self.seed, number]).generate_state(1)[0])
-        tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
-        window = Window([shown[n] for n in sorted(shown)])
-        study = optuna.create_study(storage=window, sampler=tpe)
-        trial = window.get_trial(window.create_new_trial(study._study_id))
-        trial.number = number
-        return tpe.sample_relative(study, trial, self.distributions) or {
-            name: tpe.sample_independent(study, trial, name, distribution)
-            for name, distribution in self.distributions.items()
-        }
-
-    def _value(self, name: str, sampled: Any) -> Any:
-        domain = self.domains[name]
-        if not isinstance(domain, Range):
-            return domain[sampled or 0]
-        if sampled is None:
-            return domain.min
-        if _is_whole(name):
-            # Matmuls run fastest on multiples of 8.
-            step = (
-                8
-                if name.startswith("width") and sampled > 32 and domain.max >= 2 * domain.min
-                else 1
-            )
-            return nearest(domain, round(sampled / step) * step)
-        return nearest(domain, float(f"{sampled:.3g}"))
-
-    def start(self, number: int, spec: Spec) -> None:
-        self.running[number] = self._trial(number, spec, TrialState.RUNNING, None)
-
-    def finish(self, number: int, spec: Spec, loss: float | None) -> None:
-        """With no loss the trial counts as pruned: TPE avoids those, and ignores failed ones."""
-        self.running.pop(number, None)
-        state = TrialState.PRUNED if loss is None else TrialState.COMPLETE
-        trial = self._trial(number, spec, state, loss)
-        self.recent = [*self.recent, trial][-RECENT:]
-        if loss is not None:
-            self.best = sorted([*self.best, trial], key=lambda t: t.values)[:BEST]
-
-    def _trial(self, number: int, spec: Spec, state: TrialState, loss: float | None) -> FrozenTrial:
-        values = vars(spec) | {"layers": len(spec.widths)}
-        params = {}
-        for name in self.distributions:
-            if name.startswith("width_"):  # a layer that it lacks counts as its last
-                value = (1, *spec.widths)[: int(name.removeprefix("width_")) + 1][-1]
-            else:
-                value = values[name]
-            domain = self.domains[name]
-            value = nearest(domain, value)
-            params[name] = value if isinstance(domain, Range) else domain.index(value)
-        trial = optuna.trial.create_trial(
-            state=state, value=loss, params=params, distributions=self.distributions
-        )
-        trial.number = number
-        return trial
+    def set_trial_system_attr(self, trial_id: int, key: str, value: Any) -> None:
+        """TPE notes its proposal there for other processes, and a sweep has none."""
 
 
-def _key(name: str) -> str:
-    return "width" if name.startswith("width_") else name
-
-
-def _is_whole(name: str) -> bool:
-    return KEYS[_key(name)].kind is int
-
-
-def _distribution(name: str, domain: Domain) -> BaseDistribution:
+def _continuous(name: str, domain: Domain) -> BaseDistribution:
+    """Whole numbers are proposed as floats and rounded later, which halves TPE's cost."""
     if not isinstance(domain, Range):
-        return CategoricalDistribution(range(len(domain)))
-    margin = 0.499 * _is_whole(name)  # so that rounding reaches the ends as often as the rest
+        return CategoricalDistribution(domain)
+    margin = 0.499 if KEYS[key_of(name)].kind is int else 0  # so the ends are as likely as the rest
     return FloatDistribution(domain.min - margin, domain.max + margin, log=domain.log)

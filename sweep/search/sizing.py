@@ -2,18 +2,20 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
-from sweep.model.errors import InputError
+from sweep.messages import InputError
 from sweep.model.spec import Spec
-from sweep.search.keys import SIZED, Domain, Range, nearest
+from sweep.search.domains import SIZED, Domain, Range, nearest
+from sweep.search.shapes import NARROWEST, flattened, spec_of
 from sweep.search.space import Entry, Space, multiple
 from sweep.train import cost
 from sweep.train.dataset import Dataset
 
 MOST_WEIGHTS = 250_000_000  # of all folds; training holds six float32 copies, 6 GB
 MOST_ACTIVATIONS = 500_000_000  # of one batch; training holds three float32 copies, 6 GB
-NARROWEST, FEWEST_BINS = 32, 4
-OF_CLASSES = {"loss": "cross_entropy", "target_scaling": "standard"}  # whatever the space says
+FEWEST_BINS = 4
+_SIZES = {"widths", "layers", "width", "batch_size"}
 
 
 def usual_sizes(data: Dataset) -> dict[str, int]:
@@ -37,7 +39,7 @@ def sized_domains(space: Space, data: Dataset) -> dict[str, Domain]:
         "bins": Range(FEWEST_BINS, usual["bins"] * 2, log=True),
     }
     domains = {k: auto[k] if k in SIZED and d == ["auto"] else d for k, d in space.domains.items()}
-    return domains | ({k: [v] for k, v in OF_CLASSES.items()} if data.n_outputs > 1 else {})
+    return domains | {key: [value] for key, value in data.task.fixed_keys.items()}
 
 
 def sized_entry(entry: Entry, domains: dict[str, Domain], data: Dataset) -> Entry:
@@ -48,16 +50,16 @@ def sized_entry(entry: Entry, domains: dict[str, Domain], data: Dataset) -> Entr
         for name, value in entry.items()
         if (times := multiple(value))
     }
-    return entry | sized | (OF_CLASSES if data.n_outputs > 1 else {})
+    return entry | sized | data.task.fixed_keys
 
 
 def free_keys(space: Space, entry: Entry) -> set[str]:
     """The sizes of a trial that are the sweep's to choose. A user's own are never changed."""
     free = {k for k in SIZED if space.domains.get(k) == ["auto"] and multiple(entry.get(k, "1x"))}
-    return free - ({"width"} if "widths" in entry or "widths" in space.domains else set())
+    return free - ({"width"} if "widths" in entry else set())
 
 
-def fit(spec: Spec, free: set[str], costs: cost.CostModel, seconds: float) -> Spec:
+def shrunk(spec: Spec, free: set[str], costs: cost.CostModel, seconds: float) -> Spec:
     """Shrink the free sizes until the trial takes about `seconds`. Epochs give way first."""
     usual = usual_sizes(costs.data)["epochs"]
     enough = min(spec.epochs, 0.8 * usual) if "epochs" in free else spec.epochs
@@ -80,29 +82,26 @@ def check_limits(space: Space, data: Dataset) -> None:
     """Refuse a space whose largest network would not fit in memory."""
     domains, rows = sized_domains(space, data), len(data.train_rows[0])
 
-    def largest(entry: Entry, name: str) -> int:
-        domain = [entry[name]] if name in entry else domains[name]
-        values = [domain.max] if isinstance(domain, Range) else domain
-        return int(max(rows if value == "full" else value for value in values))
+    def largest(name: str, domain: Domain) -> Any:
+        if isinstance(domain, Range):
+            return domain.max
+        if name == "widths":
+            return max(domain, key=lambda widths: sum(width**2 for width in widths))
+        return "full" if "full" in domain else max(domain)
 
+    sizes = {name: largest(name, domains[name]) for name in domains.keys() & _SIZES}
+    if "width" in sizes:
+        sizes["width_1"] = sizes.pop("width")  # so that a `first` trial's own widths overrule it
     for entry in [{}, *(sized_entry(entry, domains, data) for entry in space.first)]:
-        if "widths" in entry:
-            widths = entry["widths"]
-        elif isinstance(shapes := domains.get("widths"), list) and not entry.keys() & {
-            "layers",
-            "width",
-        }:
-            widths = max(shapes, key=lambda shape: sum(w * w for w in shape))
-        else:
-            widths = (largest(entry, "width"),) * largest(entry, "layers")
-        spec = Spec(widths, batch_size=largest(entry, "batch_size"))
+        spec = spec_of(flattened(sizes) | flattened({k: entry[k] for k in entry.keys() & _SIZES}))
         if (n := cost.n_weights(data, spec)) > MOST_WEIGHTS:
             raise InputError(
                 f"The network {spec.shape} has {n:,} weights over {data.n_folds} folds, and the "
                 f"limit is {MOST_WEIGHTS:,}. Lower width, layers or --folds."
             )
-        batch = spec.batch_rows(rows)
-        if (n := data.n_folds * batch * sum(cost.layer_sizes(data, spec))) > MOST_ACTIVATIONS:
+        batch, layers = spec.batch_rows(rows), cost.expected_layers(data, spec)
+        n_values = layers[0].n_in + sum(layer.n_out for layer in layers)
+        if (n := data.n_folds * batch * n_values) > MOST_ACTIVATIONS:
             raise InputError(
                 f"A batch of {batch:,} rows through the network {spec.shape} holds {n:,} values, "
                 f"and the limit is {MOST_ACTIVATIONS:,}. Lower batch_size or width."

@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
-from sweep.model.errors import InputError
-from sweep.search import keys
+from sweep.messages import InputError, did_you_mean
+from sweep.search.domains import SIZED, Range, word
 from sweep.search.space import Space
 
 MOST_BYTES = 2**20
@@ -21,11 +21,11 @@ BUILT_IN = {
     for folder in (_PACKAGE.parent, _PACKAGE)
     for path in sorted((folder / "search_spaces").glob("*.yaml"))
 }
-Source = str | Path | Mapping[str, Any]
+SpaceSource = str | Path | Mapping[str, Any]
 Settings = str | Iterable[str] | Mapping[str, Any]
 
 
-def load_space(source: Source = "default", settings: Settings = ()) -> Space:
+def load_space(source: SpaceSource = "default", settings: Settings = ()) -> Space:
     space = _load(source, Path(), ())
     try:
         if isinstance(settings, Mapping):
@@ -40,18 +40,18 @@ def load_space(source: Source = "default", settings: Settings = ()) -> Space:
         raise InputError(f"--set: {error}") from None
 
 
-def _load(source: Source, folder: Path, within: tuple[Path, ...]) -> Space:
+def _load(source: SpaceSource, folder: Path, within: tuple[Path, ...]) -> Space:
     if isinstance(source, Mapping):
         path, given = None, dict(source)
     else:
-        path = BUILT_IN.get(keys.word(source), folder / Path(source).expanduser())
+        path = BUILT_IN.get(word(source), folder / Path(source).expanduser())
         if not path.is_file():
-            hint = keys.suggestion(keys.word(source), BUILT_IN)
+            hint = did_you_mean(word(source), BUILT_IN)
             raise InputError(f'The space "{source}" is neither a file nor built in. {hint}')
         if path.resolve() in within:
             raise InputError(f"{path} extends itself, through {within[-1].name}. Break the loop.")
         given, folder, within = _read(path), path.parent, (*within, path.resolve())
-    named = [key for key in given if keys.word(key) == "extends"]
+    named = [key for key in given if word(key) == "extends"]
     parent = given.pop(named[0]) if named else "default"
     if not parent or not isinstance(parent, str):
         raise InputError(f"{path or 'The space'}: extends must name a space, such as plain.")
@@ -93,10 +93,10 @@ def _setting(text: str, space: Space) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals:
         raise InputError(f'"{text}" must be KEY=VALUE, such as lr=0.001.')
-    name = keys.word(name)
+    name = word(name)
     if ends := re.fullmatch(r"([\w.+-]+?)\s*\.\.\s*([\w.+-]+)", value):
         old = space.domains.get(name)
-        log = old.log if isinstance(old, keys.Range) else name in ("lr", *keys.SIZED)
+        log = old.log if isinstance(old, Range) else name in ("lr", *SIZED)
         return name, {"min": ends[1], "max": ends[2], "log": log and ends[1].strip("0.") != ""}
     if "," in value and value[0] not in "[{":
         value = f"[{value}]"

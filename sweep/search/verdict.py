@@ -1,23 +1,22 @@
 """Picks the winner on validation scores, and only then looks at the test rows."""
 
-from collections.abc import Iterator
+from threading import Event
 
 import numpy as np
 
-from sweep.model.encoder import Encoder
-from sweep.model.names import counted
-from sweep.search.baselines import Baselines
+from sweep.columns.suspicions import leak_note
+from sweep.messages import counted
+from sweep.model.metrics import sign
+from sweep.search.baselines import Baselines, fit_baselines
 from sweep.search.ensemble import blended, build_ensemble
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import Baseline, Outcome, TrialRecord
-from sweep.tracking.runs import rank_of, ranked
+from sweep.tracking.logger import Logger
+from sweep.tracking.records import Baseline, Outcome, TrialRecord, rank_of, ranked
 from sweep.tracking.text import number, val_name
-from sweep.train.dataset import Dataset, spread
-from sweep.train.metrics import score, scores, sign
+from sweep.train.dataset import Dataset
 
 RESAMPLES = 200
 FEWEST_TO_RESAMPLE = 3  # groups or stretches of time; fewer say nothing of how a score varies
-ALMOST_ALONE = 0.95  # the share of the target's variance that one column must explain
 # Shares of a baseline's error. Within the first the winner is level with it, and past the second
 # the winner is worse however few the test rows.
 LEVEL, FAR_WORSE = 0.01, 0.25
@@ -32,7 +31,7 @@ def conclude(
     outcome: Outcome,
 ) -> Outcome:
     """The outcome, with its winner, test scores, baselines and notes filled in."""
-    sweep, test_y = folder.record(), data.y[data.test_rows]
+    sweep, test_y = folder.record(), data.test_y
     metric, notes = sweep.metric, []
     if n_deleted := sum(trial.run_deleted for trial in trials):
         notes.append(f"{counted(n_deleted, 'trial')} cannot win: deleted for good in MLflow.")
@@ -47,10 +46,10 @@ def conclude(
         winner, shares, val = "ensemble", ensemble.members, ensemble.val
 
     predicted = blended(folder, shares, "test")
-    test = scores(test_y, predicted, data.scale)
+    test = data.task.scores(test_y, predicted)
     scored = {
         name: Baseline(
-            val=scores(data.val_y, p["val"], data.scale), test=scores(test_y, p["test"], data.scale)
+            val=data.task.scores(data.val_y, p["val"]), test=data.task.scores(test_y, p["test"])
         )
         for name, p in baselines.predictions.items()
     }
@@ -60,7 +59,7 @@ def conclude(
         draws = _resampled_scores(metric, data, rivals)
         interval = tuple(np.quantile(draws[:, 0], [0.025, 0.975]).tolist())
 
-    notes += _leaks(data, Encoder.from_dict(folder.encoder()))
+    notes += map(leak_note, sweep.data.leaks)
     for place, (name, baseline) in enumerate(scored.items(), 1):
         if metric in test:
             part, ours, theirs = "test", test[metric], baseline.test[metric]
@@ -100,39 +99,32 @@ def compare(metric: str, ours: float, theirs: float, gains: np.ndarray | None) -
 
 def _resampled_scores(metric: str, data: Dataset, rivals: list[np.ndarray]) -> np.ndarray:
     """A bootstrap of the test rows that keeps each unit whole: (resamples, rivals)."""
-    y, rng = data.y[data.test_rows], np.random.default_rng(0)
+    y, rng = data.test_y, np.random.default_rng(0)
     units = np.unique(data.units[data.test_rows], return_inverse=True)[1]
     n_units = units.max() + 1
-    draws = [[score(metric, y, predicted, data.scale) for predicted in rivals]]
+    draws = [[data.task.score(metric, y, predicted) for predicted in rivals]]
     for _ in range(min(RESAMPLES, max(40, 10**7 // rivals[0].size))):
         counts = np.bincount(rng.integers(0, n_units, n_units), minlength=n_units)
         rows = np.repeat(np.arange(len(y)), counts[units])
-        draws.append([score(metric, y[rows], predicted[rows], data.scale) for predicted in rivals])
+        draws.append([data.task.score(metric, y[rows], predicted[rows]) for predicted in rivals])
     return np.array([draw for draw in draws if np.isfinite(draw).all()])
 
 
-def _leaks(data: Dataset, encoder: Encoder) -> Iterator[str]:
-    """In order of a column that gives the target away, neighbouring rows have the same target."""
-    rows = np.random.default_rng(0).permutation(spread(data.seen_rows, 4000))
-    rows = rows[np.sort(np.unique(data.units[rows], return_index=True)[1])]
-    if len(rows) < 30:
-        return
-    y = data.y[rows]
+def log_outcome(
+    folder: SweepFolder, outcome: Outcome, logger: Logger, deadline: float, stop: Event
+) -> Outcome:
+    """Gives the outcome that stands. `deadline` and `stop` are as for `Logger.finish`.
 
-    def roughness(order: np.ndarray) -> float:
-        steps = np.diff(y[order])
-        return float(np.mean(steps != 0 if data.n_outputs > 1 else steps**2))
-
-    columns = [*data.numbers[rows].T, *data.codes[rows].T]
-    names = [*encoder.number_sources, *encoder.code_sources]
-    limit = (1 - ALMOST_ALONE) * roughness(np.arange(len(y)))
-    found = (
-        n
-        for n, c in zip(names, columns, strict=True)
-        if roughness(c.argsort(kind="stable")) < limit
-    )
-    for name in list(dict.fromkeys(found))[:3]:
-        yield (
-            f'The column "{name}" predicts the target almost alone. If it is not known at the '
-            "time of a prediction, leave it out with --drop."
-        )
+    Weights live in MLflow, where a user may delete a trial's run for good. That comes to light
+    only here, since MLflow may be out of reach while the winner is chosen.
+    """
+    while True:
+        folder.save_outcome(outcome)
+        logger.log(outcome)
+        logger.finish(deadline, stop)
+        if logger.waiting or all(folder.trial(n).has_model for n in outcome.needed_trials):
+            return outcome
+        data = folder.dataset()
+        baselines = fit_baselines(data, folder.record().metric)
+        undecided = Outcome(state=outcome.state, seconds=outcome.seconds)
+        outcome = conclude(folder, data, folder.trials(), baselines, undecided)

@@ -1,1 +1,1 @@
-"""A model outside the store: predictions for a file, the HTTP API, and exports."""
+"""A model in use: predictions for a file, over HTTP, and from an export."""

@@ -1,27 +1,13 @@
 """Puts a sweep's report on its summary run, and the winner's plots on the winner's."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from mlflow.exceptions import MlflowException
-
-from sweep.model.errors import SweepError
 from sweep.tracking import view
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.runs import NOTE
-from sweep.tracking.store import without_secrets
 
 PLOTS = "plots"  # the artifact folder
-
-
-@contextmanager
-def failing_plainly() -> Iterator[None]:
-    try:
-        yield
-    except (MlflowException, OSError, ImportError) as error:
-        raise SweepError(without_secrets(f"MLflow did not take the report: {error}")) from None
 
 
 def has_report(experiment: Experiment, summary_id: str) -> bool:
@@ -36,7 +22,8 @@ def attach_plots(experiment: Experiment, run_id: str, plots: dict[str, bytes]) -
     note = experiment.client.get_run(run_id).data.tags.get(NOTE, "")
     for name in plots:  # so that the run's first page shows them
         image = f"![{Path(name).stem}](get-artifact?run_uuid={run_id}&path={PLOTS}/{name})"
-        note += f"\n\n{image}" * (image not in note)
+        if image not in note:
+            note += f"\n\n{image}"
     experiment.client.set_tag(run_id, NOTE, note)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from sweep.model.errors import InputError, SweepError
+from sweep.messages import InputError, SweepError
 from sweep.tracking import locations, schema
 from sweep.tracking.disk import cannot_write, is_disk_fault, write_whole
 
@@ -41,7 +41,7 @@ def connection(path: Path) -> sqlite3.Connection:
 
 def prepare(store: Path) -> Path:
     path = path_in(store)
-    with failing_plainly(store):
+    with explaining_errors(store):
         store.mkdir(parents=True, exist_ok=True)
         with FileLock(store / ".lock"):
             if not path.exists():
@@ -60,7 +60,7 @@ def prepare(store: Path) -> Path:
 
 
 @contextmanager
-def failing_plainly(store: Path) -> Iterator[None]:
+def explaining_errors(store: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.DatabaseError) as error:

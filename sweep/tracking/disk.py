@@ -3,9 +3,11 @@
 import errno
 import os
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from sweep.model.errors import SweepError
+from sweep.messages import SweepError
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
 _SQLITE_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
@@ -41,3 +43,11 @@ def cannot_write(store: Path, reason: str) -> SweepError:
         f"Cannot write to {store} ({reason}). If the disk is full, free some space. "
         "Else check that the folder may be written to."
     )
+
+
+@contextmanager
+def writing(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise cannot_write(place, error.strerror or str(error)) from error

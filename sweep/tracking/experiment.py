@@ -13,12 +13,12 @@ from pathlib import Path
 from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from sweep.model.errors import InputError
+from sweep.messages import InputError
+from sweep.model.metrics import sign
 from sweep.model.storage import StoredModel
 from sweep.tracking import database, direct, locations, naming, runs, store, view
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import EnsembleRecord, Outcome, TrialRecord
-from sweep.train.metrics import sign
 
 MODEL = "model"  # the artifact folder of a run's model
 _TIE_BREAK = 1e-9  # of the winner's score, which has only seven digits that mean anything
@@ -142,7 +142,7 @@ class Experiment:
             self._restore()
             run = runs.trial_run(self.sweep, trial)
             run = replace(run, key=f"cut-{run.key}") if trial.cut_short else run
-            is_direct = self.is_local and direct.is_tested(self._database)
+            is_direct = self.is_local and not run.files and direct.is_tested(self._database)
             write = self._insert if is_direct else self._log
             run_id = write(run, model if trial.state == "complete" else None)
             self.folder.save_trial(trial.but(run_id=run_id))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sweep.model.errors import InputError, SweepError
+from sweep.messages import InputError, SweepError
 from sweep.tracking import store as stores
 from sweep.tracking.disk import cannot_write, is_disk_fault
 

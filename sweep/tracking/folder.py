@@ -1,6 +1,5 @@
 """A sweep's own folder, `<store>/sweeps/<name>/`. Results land here before MLflow hears of them."""
 
-import difflib
 import io
 import json
 import os
@@ -17,12 +16,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from sweep.model.encoder import Encoder
-from sweep.model.errors import InputError, SweepError
+from sweep.columns.encoder import Encoder
+from sweep.columns.target import Target
+from sweep.messages import InputError, SweepError, did_you_mean
 from sweep.model.storage import StoredModel
-from sweep.tracking.disk import flush, write_whole
+from sweep.model.task import task_of
+from sweep.tracking.disk import flush, write_whole, writing
 from sweep.tracking.records import FORMAT, Outcome, SeenRecord, SweepRecord, TrialRecord, trial_name
-from sweep.train.dataset import Dataset
+from sweep.train.dataset import Dataset, DatasetFiles
 
 # What JSON, pydantic and NumPy raise for a file that is cut short or holds something else.
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile)
@@ -77,14 +78,14 @@ class SweepFolder:
 
     @property
     def resume_command(self) -> str:
-        elsewhere = ["--store", str(self.store)] * (self.store != store_path())
+        elsewhere = [] if self.store == store_path() else ["--store", str(self.store)]
         return shlex.join(["sweep", "resume", self.name, *elsewhere])
 
     def set_aside(self) -> None:
         """Free the name, and destroy nothing."""
         (self.store / "deleted").mkdir(exist_ok=True)
-        self.lock()
-        self.unlock()
+        with self.locked():
+            pass  # only to be sure that it is not running
         self.path.rename(self.store / "deleted" / f"{self.name}-{self.record().id}")
 
     @classmethod
@@ -118,8 +119,7 @@ class SweepFolder:
         if name is None:
             return list(folders.values())[-1]
         if name not in folders:
-            near = difflib.get_close_matches(name, folders, 1)
-            hint = f'Did you mean "{near[0]}"?' if near else "`sweep list` shows them all."
+            hint = did_you_mean(name, folders, "`sweep list` shows them all.")
             raise InputError(f'No sweep "{name}" in {store}. {hint}')
         return folders[name]
 
@@ -133,12 +133,19 @@ class SweepFolder:
             return False
         return True
 
-    def lock(self) -> None:
+    @contextmanager
+    def locked(self) -> Iterator[None]:
         """The system frees the lock when its process dies, so none is ever stale."""
-        if not self._try_lock(0.5):  # `is_running` holds it for a moment
+        with writing(self.store):
+            is_ours = self._try_lock(0.5)  # `is_running` holds it for a moment
+        if not is_ours:
             raise InputError(
                 f'Another process is running "{self.name}". Wait for it, or stop it with Ctrl-C.'
             )
+        try:
+            yield
+        finally:
+            self.unlock()
 
     def unlock(self) -> None:
         self._lock.release()
@@ -185,14 +192,17 @@ class SweepFolder:
     def check_whole(self, trials: list[TrialRecord]) -> None:
         """Raises unless the sweep has all that it needs to go on from these trials."""
         self.dataset()
-        self.encoder()
         for path in (self._trial_file(trial.number, "npz") for trial in trials if trial.has_model):
             if not zipfile.is_zipfile(path):
                 raise self.damaged(f"trials/{path.name}", "is missing or cut short")
 
     def dataset(self) -> Dataset:
+        files = self.dataset_files()
         with self._reading(self.arrays.name):
-            return Dataset.load(self.arrays)
+            return files.load()
+
+    def dataset_files(self) -> DatasetFiles:
+        return DatasetFiles(self.arrays, task_of(Target(**self.encoder()["target"])))
 
     def seen(self) -> SeenRecord:
         if not (self.path / "seen.json").exists():

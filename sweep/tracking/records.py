@@ -1,10 +1,17 @@
 """What a sweep's folder holds. A change here is a change to the stored format."""
 
+import math
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-FORMAT = 1
+from sweep.columns.target import Target
+from sweep.model.metrics import sign
+from sweep.model.spec import Spec
+from sweep.model.task import Task, task_of
+
+# Format 1 also has arrays/target.npy. It repeats a part of encoder.json, so it is not read.
+FORMAT = 2
 Scores = dict[str, float]
 
 
@@ -23,6 +30,7 @@ class DataRecord(Record):
     options: dict[str, Any]  # the ReadOptions
     description: dict[str, Any]  # as `sweep inspect --json` gives it
     notes: list[str]
+    leaks: list[str] = []  # the names of inputs that give the target away
     rows: int
     test_rows: int
     folds: int
@@ -65,11 +73,17 @@ class SweepRecord(Record):
     versions: dict[str, str]
     server: str | None  # the team's MLflow server, without credentials
 
+    @property
+    def task_kind(self) -> Task:
+        """For its outputs and metrics. `SweepFolder.dataset` has the one that scales the target."""
+        return task_of(Target(self.target, self.task, self.data.description.get("classes", ())))
+
 
 class TrialRecord(Record):
     number: int
     state: Literal["complete", "pruned", "diverged", "failed"]
     note: str = ""  # why it ended early
+    traceback: str = ""  # of the error that made it fail
     params: dict[str, Any]  # the Spec
     train: Scores = {}
     val: Scores = {}
@@ -92,6 +106,10 @@ class TrialRecord(Record):
     @property
     def has_model(self) -> bool:
         return self.state == "complete" and not self.run_deleted
+
+    @property
+    def spec(self) -> Spec:
+        return Spec.from_dict(self.params)
 
     @property
     def name(self) -> str:
@@ -132,3 +150,17 @@ class Outcome(Record):
         """Those whose weights make up the winner and the ensemble."""
         members = set(self.ensemble.members) if self.ensemble else set()
         return members | {self.winner} if isinstance(self.winner, int) else members
+
+
+def rank_of(val: Scores, metric: str) -> tuple[float, float]:
+    """Lower is better. Scores such as accuracy often tie, and then the loss decides."""
+    score = sign(metric) * val[metric] if metric in val else math.inf
+    return score, val.get("log_loss", val.get("rmse", math.inf))
+
+
+def ranked(trials: list[TrialRecord], metric: str) -> list[TrialRecord]:
+    """Best first, with every trial that has a model ahead of the others.
+
+    The order is the same whichever trial finished first.
+    """
+    return sorted(trials, key=lambda t: (not t.has_model, rank_of(t.val, metric), t.number))

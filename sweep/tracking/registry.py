@@ -3,14 +3,12 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweep.model.errors import InputError, SweepError
-from sweep.model.names import quoted, suggestion
+from sweep.messages import InputError, SweepError, did_you_mean, quoted
 from sweep.model.storage import StoredModel
 from sweep.tracking import database, failures, locations
 from sweep.tracking import store as stores
@@ -105,14 +103,14 @@ class Registry:
                 f"version, such as {name}/1."
             )
         if (version := self._version(name, number)) is None:
-            known = ", ".join(str(own.version) for own in self.versions(name)) or "none"
+            known = ", ".join(str(each.version) for each in self.versions(name)) or "none"
             raise InputError(f"The model {quoted(name)} has no version {number}. It has {known}.")
         return version
 
     def versions(self, name: str) -> list[Version]:
         with self.reaching():
             found = self.client.search_model_versions(f"name = {name!r}")
-        return sorted(map(_plain, found), key=lambda own: own.version)
+        return sorted(map(_plain, found), key=lambda version: version.version)
 
     def load(self, version: Version) -> "Predictor":
         """Reads the version's weights and JSON. The code beside them is left alone."""
@@ -156,7 +154,7 @@ class Registry:
         tracking, registry = stores.server(self.store), self._server
         # A server checks that a run which it is told of is one of its own.
         linked_run = run_id if registry in (tracking, None) else None
-        with self.reaching(), _as_mlflow_model(model, run_id) as folder:
+        with self.reaching(), version_files.as_mlflow_model(model, run_id) as folder:
             self._create_if_new(name)
             place = version_files.put(self.client, self.store, name, linked_run, folder)
             tags = tags if linked_run else tags | {_RUN_ID: run_id}
@@ -167,8 +165,10 @@ class Registry:
 
     def mend(self, version: Version, model: "Predictor") -> None:
         """Writes a version's files again."""
+        from sweep.tracking import version_files
+
         uri = self._places_of(version)[0]
-        with self.reaching(), _as_mlflow_model(model, str(version.run_id)) as folder:
+        with self.reaching(), version_files.as_mlflow_model(model, str(version.run_id)) as folder:
             stores.files(self.client, uri).log_artifacts(str(folder))
 
     def keep_copies(self, name: str) -> None:
@@ -223,7 +223,7 @@ class Registry:
         with self.reaching():
             self.client.delete_model_version(version.name, str(version.version))
 
-    def crown(self, version: Version) -> None:
+    def make_champion(self, version: Version) -> None:
         self._move(version.name, [*self._history(version.name), version.version])
 
     def roll_back(self, name: str) -> Version:
@@ -278,7 +278,7 @@ class Registry:
         if (self.store / "sweeps" / name / "sweep.json").exists():
             return f"That is a sweep: `sweep promote {name}` makes a model of it and says its name."
         names = self.names()
-        return suggestion(name, names) if names else "Make one with `sweep promote`."
+        return did_you_mean(name, names) if names else "Make one with `sweep promote`."
 
     def _check_store(self) -> None:
         if not _exists(self.store):
@@ -297,15 +297,6 @@ class Registry:
 
     def reaching(self) -> AbstractContextManager[None]:
         return failures.failing_plainly(self.store, self._server)
-
-
-@contextmanager
-def _as_mlflow_model(model: "Predictor", run_id: str) -> Iterator[Path]:
-    from sweep.tracking.pyfunc import save_pyfunc
-
-    with tempfile.TemporaryDirectory() as scratch:
-        save_pyfunc(model, run_id, Path(scratch, "model"))
-        yield Path(scratch, "model")
 
 
 def _exists(store: Path) -> bool:

@@ -2,21 +2,18 @@
 
 import hashlib
 import json
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from sweep.model.spec import Spec
 from sweep.tracking.records import (
     EnsembleRecord,
     Outcome,
-    Scores,
     SweepRecord,
     TrialRecord,
+    ranked,
     trial_name,
 )
 from sweep.tracking.text import architecture, course, loss_name, markdown, number
-from sweep.train.metrics import sign
 
 NOTE = "mlflow.note.content"
 RANKED_BY = "score"  # the objective, on only those runs that could win
@@ -39,23 +36,9 @@ def score_metrics(**parts: dict[str, float]) -> list[tuple[str, float, int]]:
     return [(f"{part}_{k}", v, 0) for part, scores in parts.items() for k, v in scores.items()]
 
 
-def rank_of(val: Scores, metric: str) -> tuple[float, float]:
-    """Lower is better. Scores such as accuracy often tie, and then the loss decides."""
-    score = sign(metric) * val[metric] if metric in val else math.inf
-    return score, val.get("log_loss", val.get("rmse", math.inf))
-
-
-def ranked(trials: list[TrialRecord], metric: str) -> list[TrialRecord]:
-    """Best first, with every trial that has a model ahead of the others.
-
-    The order is the same whichever trial finished first.
-    """
-    return sorted(trials, key=lambda t: (not t.has_model, rank_of(t.val, metric), t.number))
-
-
 def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
-    spec = Spec.from_dict(trial.params)
-    shape = {"widths": spec.shape, "layers": len(spec.widths), "total_units": sum(spec.widths)}
+    spec = trial.spec
+    shape = {"layers": len(spec.widths), "total_units": sum(spec.widths)}
     curves = [
         (key, value, epoch)
         for key, values in (("loss/train", trial.train_loss), ("loss/val", trial.val_loss))
@@ -74,10 +57,11 @@ def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
         trial.started,
         trial.started + trial.seconds,
         "FAILED" if trial.state == "failed" else "FINISHED",
-        trial.params | shape,
+        spec.as_params() | shape,
         {"state": trial.state, NOTE: f"{note[0]}\n\n{' '.join(note[1:])}"}
         | ({"reason": trial.note} if trial.note else {}),
         curves + facts + score_metrics(train=trial.train, val=trial.val),
+        {"traceback.txt": trial.traceback} if trial.traceback else {},
     )
 
 
@@ -118,8 +102,7 @@ def summary_run(sweep: SweepRecord, trials: list[TrialRecord], outcome: Outcome,
     rows: list[dict[str, Any]] = [
         {"run": t.name, "state": t.state}
         | {key: value for key, value, _ in score_metrics(val=t.val, train=t.train)}
-        | t.params
-        | {"widths": Spec.from_dict(t.params).shape}
+        | t.spec.as_params()
         for t in ranked(trials, sweep.metric)
     ]
     columns = list(rows[0]) if rows else []

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from zlib import crc32
 
-from sweep.model.errors import InputError, SweepError
+from sweep.messages import InputError, SweepError
 
 
 class _OneTransaction(sqlite3.Connection):

@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
-from sweep.model.errors import SweepError
+from sweep.messages import SweepError
 from sweep.tracking import database, locations, schema
 
 _TRIES = 20  # to copy a database that its owner keeps writing to
@@ -23,7 +23,7 @@ _lock = threading.Lock()
 
 def up_to_date(store: Path) -> Path:
     """The copy's path, which stays the same when the copy is refreshed."""
-    with _lock, database.failing_plainly(store):
+    with _lock, database.explaining_errors(store):
         snapshot = _snapshot_of(store)
         snapshot.refresh()
         return snapshot.path

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import Scores, trial_name
-from sweep.tracking.runs import ranked
+from sweep.tracking.records import Scores, ranked, trial_name
 from sweep.tracking.text import val_name
 
 
@@ -48,8 +47,10 @@ class Standings:
     def winner(self) -> Winner | None:
         """Until the sweep has concluded, the best trial so far, with no test score."""
         test, interval = (self.outcome.test, self.outcome.interval) if self.outcome else ({}, None)
-        if self.outcome and self.outcome.winner == "ensemble" and (own := self.outcome.ensemble):
-            return Winner("ensemble", own.run_id, own.train, own.val, test, interval, own.members)
+        if self.outcome and self.outcome.winner == "ensemble" and (blend := self.outcome.ensemble):
+            return Winner(
+                "ensemble", blend.run_id, blend.train, blend.val, test, interval, blend.members
+            )
         was_chosen = self.outcome and self.outcome.winner is not None
         if not was_chosen and not any(trial.has_model for trial in self.ranked[:1]):
             return None

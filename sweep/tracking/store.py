@@ -2,14 +2,16 @@
 
 import os
 import re
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from sweep import surroundings
-from sweep.model.errors import InputError
+from sweep.messages import InputError
 from sweep.tracking import database, snapshot
-from sweep.tracking.folder import SweepFolder
+from sweep.tracking.folder import SweepFolder, check_name
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -139,3 +141,23 @@ def files(client: "MlflowClient", uri: str) -> "ArtifactRepository":
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
     return get_artifact_repository(uri, client.tracking_uri)
+
+
+def without_autologging() -> AbstractContextManager[None]:
+    """It pauses autologging on every thread, so it goes around the fits and no more."""
+    if "mlflow" not in sys.modules:  # then nobody has turned it on
+        return nullcontext()
+    from mlflow.utils.autologging_utils import disable_autologging
+
+    return disable_autologging()
+
+
+def free_name(store: Path, name: str | None) -> None:
+    """Raises if a sweep has this name. One that was deleted in MLflow is moved out of the way."""
+    folder = name is not None and SweepFolder(store / "sweeps" / check_name(name, "sweep"))
+    if folder and folder.exists():
+        from sweep.tracking.experiment import is_deleted
+
+        if not is_deleted(folder):
+            raise folder.name_taken()
+        folder.set_aside()

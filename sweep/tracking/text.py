@@ -3,8 +3,7 @@
 import math
 import re
 
-from sweep.model.names import counted, printable
-from sweep.model.spec import Spec
+from sweep.messages import counted, printable
 from sweep.tracking.records import SweepRecord, TrialRecord
 
 
@@ -23,17 +22,13 @@ def markdown(text: object) -> str:
     return re.sub(could_be_markup, lambda found: f"&#{ord(found[0])};", printable(text))
 
 
-def n_outputs(sweep: SweepRecord) -> int:
-    return len(sweep.data.description.get("classes", ())) or 1
-
-
 def architecture(sweep: SweepRecord, trial: TrialRecord) -> str:
     """`24 inputs -> 16-8-4 (relu) -> 1 output; 545 weights in each of 5 folds`"""
-    spec, folds = Spec.from_dict(trial.params), sweep.data.folds
+    spec, folds = trial.spec, sweep.data.folds
     hidden = f"{spec.shape} ({spec.activation})" if spec.widths else "no hidden layer"
     if not trial.n_inputs:  # it failed before it was built
         return hidden
-    ends = counted(trial.n_inputs, "input"), counted(n_outputs(sweep), "output")
+    ends = counted(trial.n_inputs, "input"), counted(sweep.task_kind.n_outputs, "output")
     each = f" in each of {folds} folds" if folds > 1 else ""
     return (
         f"{ends[0]} -> {hidden} -> {ends[1]}; {counted(trial.n_weights // folds, 'weight')}{each}"
@@ -51,15 +46,12 @@ def course(trial: TrialRecord) -> str:
 
 def loss_name(sweep: SweepRecord) -> str:
     """What the curves measure, whichever loss a trial trained on."""
-    if sweep.task != "regression":
-        return "log loss"
-    kind = "absolute" if sweep.metric == "mae" else "squared"
-    return f"mean {kind} error of the standardised target"
+    return sweep.task_kind.loss_name(sweep.metric)
 
 
 def headline_metrics(sweep: SweepRecord) -> tuple[str, str]:
     """The objective, and the score that best goes beside it."""
-    pair = ("r2", "rmse") if sweep.task == "regression" else ("accuracy", "log_loss")
+    pair = sweep.task_kind.plain_metric, sweep.task_kind.metrics[0]
     return sweep.metric, next(name for name in pair if name != sweep.metric)
 
 

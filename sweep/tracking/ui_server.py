@@ -19,7 +19,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from sweep.tracking import locations, view
 from sweep.tracking.folder import SweepFolder
 
-DOOR = """<!doctype html><title>sweep</title><script>
+_REDIRECT = """<!doctype html><title>sweep</title><script>
 for (const [key, value] of Object.entries(%s)) localStorage.setItem(key, value);
 location.replace(%s);
 </script>"""
@@ -40,14 +40,14 @@ def create_app(root: Path, backend: str) -> FastAPI:
     app = create_fastapi_app()
 
     @app.get("/sweep/{name}")
-    def door(name: str) -> Response:
+    def open_leaderboard(name: str) -> Response:
         """A link to a saved view is lost on Reload and Back; the browser's own view is not."""
-        folder = next((own for own in SweepFolder.all(root) if own.name == name), None)
+        folder = next((each for each in SweepFolder.all(root) if each.name == name), None)
         if not folder or not (experiment_id := folder.experiment_id()):
             return PlainTextResponse("No such sweep in this store. `sweep list` names them.", 404)
         kept = view.browser_storage(folder.record(), experiment_id)
         page = f"/{view.runs_page(experiment_id)}"
-        return HTMLResponse(DOOR % (htmlsafe_json_dumps(kept), htmlsafe_json_dumps(page)))
+        return HTMLResponse(_REDIRECT % (htmlsafe_json_dumps(kept), htmlsafe_json_dumps(page)))
 
     app.router.routes.insert(0, app.router.routes.pop())  # ahead of MLflow's catch-all
     return app

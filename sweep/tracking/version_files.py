@@ -1,13 +1,22 @@
-"""Gives a registered version a place for its files that outlives its run and its experiment."""
+"""A registered version's files: an MLflow model, in a place that outlives its run."""
 
+import tempfile
 import uuid
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import mlflow.pyfunc
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel
 from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema
 
+from sweep.model.answers import BasePredictor
+from sweep.serving.export.runtime import copy_runtime, requirements
 from sweep.tracking import locations, naming
 from sweep.tracking import store as stores
 
@@ -49,3 +58,29 @@ def _new_logged_model(client: MlflowClient, name: str, run_id: str | None) -> Lo
                 raise
             refusal = error
     raise refusal
+
+
+@contextmanager
+def as_mlflow_model(model: BasePredictor, run_id: str) -> Iterator[Path]:
+    """A temporary folder with a pyfunc model that holds no pickle and does not need `sweep`."""
+    # MLflow's own types refuse 7 where training had 7.0, or a null, so the encoder does the checks.
+    inputs = Schema([ColSpec(AnyType(), name) for name in model.columns])
+    prediction, *others = model.task.answer_columns
+    first = ColSpec(AnyType() if model.classes else "double", prediction)
+    outputs = Schema([first, *(ColSpec("double", name) for name in others)])
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        model.stored.save(scratch / "model")
+        package = copy_runtime(scratch)
+        # MLflow warns that it has no example row. Given one, it would import the copy to run it.
+        with warnings.catch_warnings(action="ignore"):
+            mlflow.pyfunc.save_model(
+                str(scratch / "pyfunc"),
+                loader_module=f"{package}.model.predictor",
+                data_path=str(scratch / "model"),
+                code_paths=[str(scratch / package)],
+                mlflow_model=Model(run_id=run_id),
+                signature=ModelSignature(inputs, outputs),
+                pip_requirements=requirements("mlflow", "torch"),
+            )
+        yield scratch / "pyfunc"

@@ -4,10 +4,10 @@ import json
 import re
 from typing import Any
 
+from sweep.model.metrics import sign
 from sweep.tracking.records import SweepRecord
 from sweep.tracking.runs import NOTE, RANKED_BY
 from sweep.tracking.text import headline_metrics, markdown
-from sweep.train.metrics import sign
 
 KEY = "board"
 REPORT = "report.html"  # among the summary run's artifacts

@@ -1,4 +1,4 @@
-"""The tuned training step: arrays and a spec in, a result out.
+"""One trial: arrays and a plan in, a result out. `trial.py` is the place to start reading.
 
-`task`, `dataset`, `metrics` and `cost` need only numpy, so the coordinator never imports torch.
+`plan`, `dataset`, `splits` and `cost` need no torch, so the coordinator never imports it.
 """

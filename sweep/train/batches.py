@@ -1,5 +1,6 @@
 """One pass over each fold's rows, as batches of one shape."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,11 +15,20 @@ CHUNK_VALUES = 2**18  # inputs are gathered this many at a time, to stay in the 
 
 class Batch(NamedTuple):
     x: Tensor  # (folds, batch, inputs)
-    x_t: Tensor
-    table_rows: Tensor  # (folds, batch, embedded columns)
+    x_t: Tensor  # the same, transposed once here since making a view costs a microsecond
+    table_rows: Tensor | None  # (folds, batch, embedded columns)
     y: Tensor  # (folds, 1, batch)
     share: Tensor  # (folds, 1, batch) each row's share of its batch's loss; 0 for padding
-    out: Tensor  # (folds, outputs, batch) where the step leaves the network's outputs
+    outputs: Tensor  # (folds, outputs, batch) where a step leaves them
+
+
+class Chunk(NamedTuple):
+    """Some batches in a row. Their memory is used again for the next chunk."""
+
+    batches: list[Batch]
+    y: Tensor  # (steps, folds, 1, batch)
+    outputs: Tensor  # (steps, folds, outputs, batch)
+    row_weights: Tensor  # (steps * folds * batch,) each row's part in a mean over the whole pass
 
 
 class Batches:
@@ -28,62 +38,66 @@ class Batches:
     """
 
     def __init__(
-        self, inputs: Inputs, rows: list[np.ndarray], most: int, n_outputs: int, like: Tensor
+        self,
+        inputs: Inputs,
+        rows_by_fold: list[np.ndarray],
+        most_rows: int,
+        rng: np.random.Generator | None = None,
     ) -> None:
-        self.inputs, self.rows, folds = inputs, [own.copy() for own in rows], len(rows)
-        longest = max(map(len, rows))
-        self.n_steps = -(-longest // most)
-        size = min(most, -(-longest // (self.n_steps * 8)) * 8)
-        self.index = np.empty((self.n_steps, folds, size), np.int64)
+        self.inputs, self.rng = inputs, rng
+        self.rows_by_fold = [rows.copy() for rows in rows_by_fold]
+        n_folds, longest = len(rows_by_fold), max(map(len, rows_by_fold))
+        self.n_steps = math.ceil(longest / most_rows)
+        size = min(most_rows, 8 * math.ceil(longest / self.n_steps / 8))  # fastest for matmuls
+
+        self.index = np.empty((self.n_steps, n_folds, size), np.int64)  # the row in each place
         share = np.zeros(self.index.shape, np.float32)
-        self.places = []
-        for fold, own in enumerate(rows):
-            place, step = np.divmod(np.arange(len(own)), self.n_steps)
-            self.places.append((step * folds + fold) * size + place)
-            self.index[:, fold] = own[0]
-            self.index.ravel()[self.places[-1]] = own
+        self.places = []  # for each fold, where its rows go in the flattened index
+        for fold, rows in enumerate(rows_by_fold):
+            place, step = np.divmod(np.arange(len(rows)), self.n_steps)
+            self.places.append((step * n_folds + fold) * size + place)
+            self.index[:, fold] = rows[0]
+            self.index.ravel()[self.places[-1]] = rows
             share.ravel()[self.places[-1]] = 1 / np.bincount(step)[step]
-        self.share = torch.from_numpy(share)[:, :, None].to(like.device)
-        self.mean_weight = (self.share > 0) / sum(map(len, rows))
-        width, n_embedded = inputs.features.width, len(inputs.features.embedded)
-        n = min(self.n_steps, max(1, CHUNK_VALUES // (folds * size * max(width, n_outputs, 16))))
-        self.x = like.new_empty(n, folds, size, width)
-        self.table_rows = like.new_empty(n, folds, size, n_embedded, dtype=torch.int64)
-        self.y = inputs.y.new_empty(n, folds, 1, size)
-        self.out = self.share.new_empty(n, folds, n_outputs, size)
-        self.batches = [
+        self.share = torch.from_numpy(share)[:, :, None].to(inputs.device)
+        row_weights = (self.share > 0) / sum(map(len, rows_by_fold))
+
+        values_per_step = n_folds * size * max(inputs.features.width, inputs.n_outputs, 16)
+        shape = min(self.n_steps, max(1, CHUNK_VALUES // values_per_step)), n_folds
+        self.x = self.share.new_empty(*shape, size, inputs.features.width, dtype=inputs.dtype)
+        n_embedded = len(inputs.features.embedded)
+        self.table_rows = self.share.new_empty(*shape, size, n_embedded, dtype=torch.int64)
+        y = inputs.y.new_empty(*shape, 1, size)
+        outputs = self.share.new_empty(*shape, inputs.n_outputs, size)
+        slots = [
             Batch(
-                self.x[i],
-                self.x[i].mT,
-                self.table_rows[i],
-                self.y[i],
-                self.share[step],
-                self.out[i],
+                x, x.mT, self.table_rows[i] if n_embedded else None, y[i], self.share[i], outputs[i]
             )
-            for step, i in ((step, step % n) for step in range(self.n_steps))
+            for i, x in enumerate(self.x)
         ]
-        self.gathered = False
+        self.example = slots[0]
+        self._chunks: dict[int, Chunk] = {}  # by their first step
+        for first in range(0, self.n_steps, len(slots)):
+            shares = self.share[first : first + len(slots)]
+            batches = [slot._replace(share=s) for slot, s in zip(slots, shares, strict=False)]
+            n = len(batches)
+            self._chunks[first] = Chunk(
+                batches, y[:n], outputs[:n], row_weights[first : first + n].view(-1)
+            )
+        self.is_gathered = False  # only a single chunk can stay so from one pass to the next
 
-    def shuffle(self, rng: np.random.Generator) -> None:
-        if self.n_steps > 1:
-            for own, places in zip(self.rows, self.places, strict=True):
-                rng.shuffle(own)
-                self.index.ravel()[places] = own
-            self.gathered = False
+    def shuffle(self) -> None:
+        if self.rng and self.n_steps > 1:
+            for rows, places in zip(self.rows_by_fold, self.places, strict=True):
+                self.rng.shuffle(rows)
+                self.index.ravel()[places] = rows
+            self.is_gathered = False
 
-    def chunks(self) -> Iterator[tuple[list[Batch], slice]]:
-        """A few batches at a time with their steps' range. Each chunk overwrites the last."""
-        for start in range(0, self.n_steps, len(self.x)):
-            steps = slice(start, min(start + len(self.x), self.n_steps))
-            if not self.gathered:
-                self._gather(steps)
-            yield self.batches[steps], steps
-        self.gathered = len(self.x) == self.n_steps
-
-    def _gather(self, steps: slice) -> None:
-        rows = torch.from_numpy(self.index[steps].ravel()).to(self.x.device)
-        n = steps.stop - steps.start
-        self.inputs.gather(rows, self.x[:n].flatten(0, 2))
-        torch.index_select(self.inputs.y.view(-1), 0, rows, out=self.y[:n].view(-1))
-        if self.table_rows.numel():
-            self.table_rows[:n].flatten(0, 2).copy_(self.inputs.table_rows(rows))
+    def chunks(self) -> Iterator[Chunk]:
+        for first, chunk in self._chunks.items():
+            if not self.is_gathered:
+                n = len(chunk.batches)
+                rows = torch.from_numpy(self.index[first : first + n].ravel()).to(self.x.device)
+                self.inputs.gather(rows, self.x[:n].flatten(0, 2), chunk.y, self.table_rows[:n])
+            yield chunk
+        self.is_gathered = len(self._chunks) == 1

@@ -1,56 +1,53 @@
 """What a trial will cost, before it starts."""
 
-from itertools import pairwise
+import math
 
 import numpy as np
 
+from sweep.model.layers import EMBEDDING_SIZE, Linear, layers_of, linears
 from sweep.model.spec import Spec
 from sweep.train.dataset import Dataset
 
-EMBEDDING_SIZE = 8
 
-
-def bfloat16_pays(sizes: list[int], rows: int) -> bool:
-    """A bfloat16 matmul is about four times as fast, but takes 10 us longer to start."""
-    return rows * sum(a * b for a, b in pairwise(sizes)) > 1.2e6 * (len(sizes) - 1)
-
-
-def layer_sizes(data: Dataset, spec: Spec) -> list[int]:
-    """From inputs to outputs. The number of inputs is close, not exact."""
+def expected_layers(data: Dataset, spec: Spec) -> list[Linear]:
+    """The number of inputs is close, not exact, since bins that would be empty are left out."""
     distinct, levels = data.n_distinct, data.cardinalities - 1
     curved = distinct[distinct > 2]
-    basis = {
+    n_basis = {
+        "none": 0,
         "piecewise": np.minimum(curved - 1, spec.bins).sum(),
         "periodic": len(curved) * spec.bins,
-    }
-    categories = np.where(levels > spec.one_hot_max, EMBEDDING_SIZE, levels).sum()
-    return [
-        int(len(distinct) + basis.get(spec.embedding, 0) + categories),
-        *spec.widths,
-        data.n_outputs,
-    ]
+    }[spec.embedding]
+    n_from_categories = np.where(levels > spec.one_hot_max, EMBEDDING_SIZE, levels).sum()
+    n_inputs = int(len(distinct) + n_basis + n_from_categories)
+    return linears(layers_of(spec, n_inputs, data.task.n_outputs))
 
 
 def n_weights(data: Dataset, spec: Spec) -> int:
-    return data.n_folds * sum((a + 1) * b for a, b in pairwise(layer_sizes(data, spec)))
+    layers = expected_layers(data, spec)
+    return data.n_folds * sum((layer.n_in + 1) * layer.n_out for layer in layers)
 
 
 def epoch_parts(data: Dataset, spec: Spec) -> np.ndarray:
-    """An epoch's seconds on one AVX2 core: those spent starting operations, and those in them."""
-    sizes, folds = layer_sizes(data, spec), data.n_folds
-    rows = len(data.train_rows[0])
+    """An epoch's seconds on one AVX2 core: those spent starting operations, and those in them.
+
+    The constants were measured on that core. `CostModel` corrects each part for another machine.
+    """
+    layers, rows = expected_layers(data, spec), len(data.train_rows[0])
     judged_rows = len(data.val_rows[0]) + len(data.probe_rows[0])
-    steps = -(-rows // spec.batch_rows(rows))
-    products = [a * b for a, b in pairwise(sizes)]
-    calls = 150e-6 + steps * (20e-6 + 20e-6 * len(products))
-    flops = rows * (6 * sum(products) - 2 * products[0]) + judged_rows * 2 * sum(products)
+    steps = math.ceil(rows / spec.batch_rows(rows))
+    starting = 150e-6 + steps * (20e-6 + 20e-6 * len(layers))
+    # A forward pass takes 2 operations a weight, and a backward 4, or 2 in the first layer.
+    sizes = [layer.n_in * layer.n_out for layer in layers]
+    flops = rows * (6 * sum(sizes) - 2 * sizes[0]) + judged_rows * 2 * sum(sizes)
     per_unit = 1e-9 if "relu" in spec.activation else 3e-9
-    values = (rows + judged_rows / 2) * (0.7e-9 * sizes[0] + per_unit * sum(sizes[1:]) + 30e-9)
-    updates = steps * 1.2e-9 * sum(products)
-    if spec.optimizer == "muon":
-        calls += steps * 60e-6 * len(spec.widths)
-        flops += steps * sum(20 * a * b * min(a, b) for a, b in pairwise(sizes[:-1]))
-    return np.array([calls, folds * (flops / 65e9 + values + updates)])
+    per_row = 0.7e-9 * layers[0].n_in + per_unit * sum(layer.n_out for layer in layers) + 30e-9
+    updating = steps * 1.2e-9 * sum(sizes)
+    for hidden in layers[:-1] if spec.optimizer == "muon" else ():
+        starting += steps * 60e-6
+        flops += steps * 20 * hidden.n_in * hidden.n_out * min(hidden.n_in, hidden.n_out)
+    working = flops / 65e9 + (rows + judged_rows / 2) * per_row + updating
+    return np.array([starting, data.n_folds * working])
 
 
 class CostModel:

@@ -1,42 +1,46 @@
 """The encoded table and its split, as every trial sees it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from sweep.model.folds import TEST
+from sweep.model.task import Task
+
+# A row's fold is the one that validates on it, counted from 0, or else one of these.
+TEST = -1  # it only scores the winner
+ALWAYS_TRAIN = -2  # every fold trains on it
+_ARRAYS = ("numbers", "codes", "y", "fold", "cardinalities", "units")
+
+
+class DatasetFiles(NamedTuple):
+    """What a worker is sent in place of a dataset."""
+
+    folder: Path
+    task: Task
+
+    def load(self) -> "Dataset":
+        """Memory-mapped, so that all workers share one copy."""
+        maps = {name: np.load(self.folder / f"{name}.npy", mmap_mode="c") for name in _ARRAYS}
+        return Dataset(self.task, **{name: np.asarray(array) for name, array in maps.items()})
 
 
 @dataclass(frozen=True)
 class Dataset:
+    task: Task
     numbers: np.ndarray  # (rows, numbers) float32, NaN where missing
     codes: np.ndarray  # (rows, categories) int32
     y: np.ndarray  # (rows,) the standardised target as float32, or class indexes
     fold: np.ndarray  # (rows,) the fold that validates on each row, TEST or ALWAYS_TRAIN
     cardinalities: np.ndarray  # (categories,)
-    target: np.ndarray  # the target's mean, its scale, and the number of outputs
     units: np.ndarray  # (rows,) rows with the same number are one group, record or stretch of time
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for field in fields(self):
-            np.save(folder / f"{field.name}.npy", getattr(self, field.name))
-
-    @classmethod
-    def load(cls, folder: Path) -> "Dataset":
-        """Memory-mapped, so that all workers share one copy."""
-        maps = (np.load(folder / f"{field.name}.npy", mmap_mode="c") for field in fields(cls))
-        return cls(*map(np.asarray, maps))
-
-    @property
-    def n_outputs(self) -> int:
-        return int(self.target[2])
-
-    @property
-    def scale(self) -> float:
-        return float(self.target[1])
+        for name in _ARRAYS:
+            np.save(folder / f"{name}.npy", getattr(self, name))
 
     @cached_property
     def n_folds(self) -> int:
@@ -72,9 +76,13 @@ class Dataset:
         return self.y[np.concatenate(self.val_rows)]
 
     @cached_property
+    def test_y(self) -> np.ndarray:
+        return self.y[self.test_rows]
+
+    @cached_property
     def probe_rows(self) -> list[np.ndarray]:
-        """Up to 2,000 training rows in all, evenly spread, on which the train scores are taken."""
-        return [spread(rows, 2000 // self.n_folds) for rows in self.train_rows]
+        """Up to 2,000 training rows in all, drawn at random, that give the train scores."""
+        return [sample_rows(rows, 2000 // self.n_folds) for rows in self.train_rows]
 
     @cached_property
     def probe_y(self) -> np.ndarray:
@@ -83,7 +91,7 @@ class Dataset:
     @cached_property
     def sorted_sample(self) -> np.ndarray:
         """Each number column's values on up to 50,000 seen rows, in order, with gaps last."""
-        return np.sort(self.numbers[spread(self.seen_rows, 50_000)].T, axis=1)
+        return np.sort(self.numbers[sample_rows(self.seen_rows, 50_000)].T, axis=1)
 
     @cached_property
     def n_distinct(self) -> np.ndarray:
@@ -91,7 +99,7 @@ class Dataset:
         return 1 + (np.diff(self.sorted_sample, axis=1) > 0).sum(1)
 
 
-def spread(rows: np.ndarray, most: int) -> np.ndarray:
+def sample_rows(rows: np.ndarray, most: int) -> np.ndarray:
     """A fixed random sample of `rows`, in order."""
     if len(rows) <= most:
         return rows

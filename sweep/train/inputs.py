@@ -6,6 +6,7 @@ from torch import Tensor
 
 from sweep.model.features import Features, scaled
 from sweep.model.spec import Spec
+from sweep.model.task import Regression
 from sweep.train.dataset import Dataset
 
 CACHE_BYTES = 384 * 2**20  # inputs larger than this are computed batch by batch
@@ -14,7 +15,11 @@ CACHE_BYTES = 384 * 2**20  # inputs larger than this are computed batch by batch
 def fit_features(data: Dataset, spec: Spec, rng: np.random.Generator) -> Features:
     columns = [column[~np.isnan(column)] for column in data.sorted_sample]
     robust = spec.scaling == "robust"
-    center, scale = torch.tensor([_location(c, robust) for c in columns]).view(-1, 2).T.contiguous()
+    center, scale = torch.zeros(len(columns)), torch.ones(len(columns))  # the encoder's is robust
+    for i, column in enumerate([] if robust else columns):
+        if len(column):
+            center[i] = column.mean(dtype=np.float64)
+            scale[i] = column.std(dtype=np.float64) if column[0] < column[-1] else 1.0
     gaps = [i for i, c in enumerate(columns) if robust and len(c) < data.sorted_sample.shape[1]]
     basis = [np.empty((5, 0))]  # source, slope, offset, gain, mean
     for i, column in enumerate(columns if spec.embedding != "none" else []):
@@ -45,17 +50,6 @@ def fit_features(data: Dataset, spec: Spec, rng: np.random.Generator) -> Feature
     return Features(spec, tensors)
 
 
-def _location(column: np.ndarray, robust: bool) -> tuple[float, float]:
-    """A sorted column's centre and scale."""
-    if not len(column) or column[0] == column[-1]:
-        return float(column[:1].sum()), 1.0
-    deviation = float(column.std(dtype=np.float64))
-    if not robust:
-        return float(column.mean(dtype=np.float64)), deviation
-    low, median, high = (float(column[len(column) * quarter // 4]) for quarter in (1, 2, 3))
-    return median, high - low or float(column[-1] - column[0]) / 2
-
-
 def _ramps(z: np.ndarray, spec: Spec) -> np.ndarray:
     """A ramp from 0 to 1 across each bin.
 
@@ -69,9 +63,9 @@ def _ramps(z: np.ndarray, spec: Spec) -> np.ndarray:
     spare = np.linspace(0, len(distinct) - 1, spec.bins + 3 - len(edges)).astype(int)
     edges = np.union1d(edges, distinct[spare]).astype(np.float64)
     slope = 1 / np.diff(edges)
-    mean = 1 - (np.searchsorted(z, edges[:-1], "right") + np.searchsorted(z, edges[1:])) / 2 / len(
-        z
-    )
+    # A ramp's mean: the rows above its bin count as 1, and those within it as a half.
+    n_below, n_not_above = np.searchsorted(z, edges[:-1], "right"), np.searchsorted(z, edges[1:])
+    mean = 1 - (n_below + n_not_above) / 2 / len(z)
     gain = np.full(len(slope), spec.frequency * 4 / np.sqrt(len(slope)))
     return np.stack([slope, -edges[:-1] * slope, gain, mean])
 
@@ -86,13 +80,13 @@ def _waves(z: np.ndarray, spec: Spec, rng: np.random.Generator) -> np.ndarray:
 
 
 def fit_target(data: Dataset, spec: Spec) -> tuple[Tensor, Tensor]:
-    """The target that the loss sees, (rows, 1), and the link that undoes a log."""
-    y = torch.from_numpy(data.y)[:, None]
-    if spec.target_scaling != "log" or data.n_outputs > 1:
+    """The target that the loss sees, and what `Regression.link` needs to undo a logarithm."""
+    y = torch.from_numpy(data.y)
+    if spec.target_scaling != "log":
         return y, torch.empty(0)
-    lowest = float(y[data.seen_rows].min())
-    zero = -float(data.target[0]) / data.scale  # the target's own 0, standardised
-    floor = min(zero, lowest - 0.1)
+    assert isinstance(data.task, Regression)
+    zero = -data.task.mean / data.task.scale  # an amount of 0, standardised
+    floor = min(zero, float(y[data.seen_rows].min()) - 0.1)
     logs = (y - floor).clamp_min(1e-3).log()
     ceiling = logs[data.seen_rows].max() + 1  # or one wild output would be astronomical
     deviation, mean = torch.std_mean(logs[data.seen_rows])
@@ -102,24 +96,28 @@ def fit_target(data: Dataset, spec: Spec) -> tuple[Tensor, Tensor]:
 class Inputs:
     """The network's inputs and targets, by row number."""
 
-    def __init__(self, data: Dataset, features: Features, y: Tensor, like: Tensor) -> None:
-        self.features, self.y = features.to(like.device), y.to(like.device)
-        self.numbers = torch.from_numpy(data.numbers).to(like.device)
-        self.codes = torch.from_numpy(data.codes).to(like.device)
+    def __init__(
+        self, data: Dataset, features: Features, y: Tensor, dtype: torch.dtype, device: str
+    ) -> None:
+        self.features, self.y = features.to(device), y.to(device)
+        self.dtype, self.device, self.n_outputs = dtype, device, data.task.n_outputs
+        self.numbers = torch.from_numpy(data.numbers).to(device)
+        self.codes = torch.from_numpy(data.codes).to(device)
         self.cache: Tensor | None = None
-        if len(y) * features.width * like.element_size() <= CACHE_BYTES:
-            self.cache = like.new_empty(len(y), features.width)
-            n = max(1, 2**17 // max(1, features.width))  # embedded categories add no width
-            for start in range(0, len(y), n):
-                rows = slice(start, start + n)
+        if len(y) * features.width * dtype.itemsize <= CACHE_BYTES:
+            self.cache = torch.empty(len(y), features.width, dtype=dtype, device=device)
+            n_rows = max(1, 2**17 // max(1, features.width))  # 0 wide if all are embedded
+            for start in range(0, len(y), n_rows):
+                rows = slice(start, start + n_rows)
                 self.cache[rows] = features(self.numbers[rows], self.codes[rows])
 
-    def gather(self, rows: Tensor, out: Tensor) -> None:
+    def gather(self, rows: Tensor, x: Tensor, y: Tensor, table_rows: Tensor) -> None:
+        """Fills the three buffers with these rows."""
         if self.cache is not None:
-            torch.index_select(self.cache, 0, rows, out=out)
+            torch.index_select(self.cache, 0, rows, out=x)
         else:
             numbers, codes = self.numbers.index_select(0, rows), self.codes.index_select(0, rows)
-            out.copy_(self.features(numbers, codes))
-
-    def table_rows(self, rows: Tensor) -> Tensor:
-        return self.features.table_rows(self.codes.index_select(0, rows))
+            x.copy_(self.features(numbers, codes))
+        torch.index_select(self.y, 0, rows, out=y.view(-1))
+        if self.features.has_table:
+            table_rows.flatten(0, 2)[:] = self.features.table_rows(self.codes.index_select(0, rows))  # type: ignore[assignment]

@@ -5,16 +5,17 @@ imports, and each of its steps costs more than a small network's whole step here
 """
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from sweep.model.spec import Spec
-from sweep.train.weights import Weights
+from sweep.train.step import Weights
 
 EPS = 1e-8  # torch.optim's
 MUON_MOMENTUM = 0.9
+_softshrink = torch.ops.aten.softshrink.out
 
 
 class Optimizer(Protocol):
@@ -76,15 +77,15 @@ class RMSprop(SGD):
 class Muon:
     """Orthogonalised momentum for the hidden layers' matrices, and AdamW for the rest."""
 
-    def __init__(self, spec: Spec, weights: Weights) -> None:
-        names = [f"weight_{i}" for i in range(len(spec.widths))]
+    def __init__(self, spec: Spec, weights: Weights, dtype: torch.dtype) -> None:
+        names = weights.matrices[:-1]
         n = sum(math.prod(weights.shapes[name]) for name in names)  # they come first
         self.rest = Adam(spec, weights.flat[n:], weights.grad[n:])
         self.spec, self.flat, self.grad = spec, weights.flat[:n], weights.grad[:n]
         self.velocity = torch.zeros_like(self.flat)
-        self.dtype = weights.live.dtype
-        views = weights.named(weights.flat), weights.named(weights.grad)
-        self.matrices = [(views[0][name], views[1][name]) for name in names]
+        self.dtype = dtype  # of its matmuls
+        values, grads = weights.views(weights.flat), weights.views(weights.grad)
+        self.matrices = [(values[name], grads[name]) for name in names]
 
     def step(self, lr: float) -> None:
         self.rest.step(lr)
@@ -92,9 +93,8 @@ class Muon:
         self.grad.lerp_(self.velocity, MUON_MOMENTUM)  # Nesterov
         self.flat.mul_(1 - lr * self.spec.weight_decay)
         for weight, grad in self.matrices:
-            x = (
-                grad / torch.linalg.vector_norm(grad, dim=(1, 2), keepdim=True).clamp_min(1e-7)
-            ).to(self.dtype)
+            norm = torch.linalg.vector_norm(grad, dim=(1, 2), keepdim=True).clamp_min(1e-7)
+            x = (grad / norm).to(self.dtype)
             tall = x.shape[1] > x.shape[2]
             for _ in range(5):  # Newton-Schulz steps, with the constants of torch.optim.Muon
                 gram = torch.bmm(x.mT, x) if tall else torch.bmm(x, x.mT)
@@ -103,22 +103,24 @@ class Muon:
             weight.sub_(grad.copy_(x), alpha=lr * 0.2 * math.sqrt(max(x.shape[1:])))
 
 
-def optimizer_for(spec: Spec, weights: Weights) -> Optimizer:
+class WithSparsity:
+    """An L1 penalty on the first layer, as a proximal step after another optimizer's."""
+
+    def __init__(self, optimizer: Optimizer, weights: Weights, strength: float) -> None:
+        self.optimizer, self.strength = optimizer, strength
+        self.first = weights.views(weights.flat)[weights.matrices[0]]
+
+    def step(self, lr: float) -> None:
+        self.optimizer.step(lr)
+        _softshrink(self.first, lr * self.strength, out=self.first)
+
+
+def optimizer_for(spec: Spec, weights: Weights, dtype: torch.dtype = torch.float32) -> Optimizer:
+    optimizer: Optimizer
     if spec.optimizer == "muon":
-        return Muon(spec, weights)
-    if spec.optimizer in ("adam", "adamw"):
-        return Adam(spec, weights.flat, weights.grad)
-    return {"sgd": SGD, "rmsprop": RMSprop}[spec.optimizer](spec, weights.flat, weights.grad)
-
-
-WARMUP = 0.05  # the share of training over which a decaying schedule first rises
-
-
-def lr_factor(schedule: str, progress: float) -> float:
-    """The share of the learning rate to use, `progress` of the way through training."""
-    if schedule == "constant":
-        return 1.0
-    if progress < WARMUP:
-        return progress / WARMUP
-    left = max(0.0, 1 - progress) / (1 - WARMUP)
-    return left if schedule == "linear" else (1 - math.cos(math.pi * left)) / 2
+        optimizer = Muon(spec, weights, dtype)
+    else:
+        kind: Any = {"adam": Adam, "adamw": Adam, "sgd": SGD, "rmsprop": RMSprop}[spec.optimizer]
+        optimizer = kind(spec, weights.flat, weights.grad)
+    is_sparse = spec.sparsity and weights.matrices
+    return WithSparsity(optimizer, weights, spec.sparsity) if is_sparse else optimizer

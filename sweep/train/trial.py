@@ -1,4 +1,4 @@
-"""One trial, from a task to its result: train, then score through the module that will serve."""
+"""One trial, from its plan to its result: build, train, then score the module that will serve."""
 
 import time
 from collections.abc import Callable
@@ -7,52 +7,101 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sweep.model.network import Network
+from sweep.model.layers import EMBEDDING_SIZE, TABLE, layers_of, linears
+from sweep.model.network import Blend, Layers
+from sweep.model.storage import Member
+from sweep.train import explicit
+from sweep.train.batches import Batches
 from sweep.train.dataset import Dataset
-from sweep.train.loop import Training
-from sweep.train.metrics import scores
-from sweep.train.task import Result, Task
+from sweep.train.inputs import Inputs, fit_features, fit_target
+from sweep.train.loop import train
+from sweep.train.plan import TrialPlan, TrialResult
+from sweep.train.step import AutogradStep, Step, initial_tensors
+from sweep.train.validation import Validation
+
+_SHARE_FOR_TRAINING = 0.95  # of a trial's seconds; the rest is for scoring it
 
 
-def predict(network: Network, data: Dataset, rows: np.ndarray, fold: int | None) -> np.ndarray:
-    parts = [np.empty((0, data.n_outputs), np.float32)]
-    for start in range(0, len(rows), network.rows_per_pass):
-        own = rows[start : start + network.rows_per_pass]
-        numbers, codes = torch.from_numpy(data.numbers[own]), torch.from_numpy(data.codes[own])
-        parts.append(network(numbers, codes, fold).numpy())
-    return np.concatenate(parts)
-
-
-@torch.inference_mode()
-def run_trial(data: Dataset, task: Task, stop: Callable[[], bool] = bool) -> Result:
+def run_trial(data: Dataset, plan: TrialPlan, stop: Callable[[], bool] = bool) -> TrialResult:
     """Once `stop` says so, training ends and the best epoch so far is the result."""
     started = time.monotonic()
-    training = Training(data, task)
-    history = training.run(0.95 * task.seconds - (time.monotonic() - started), stop)
-    weights = training.weights
-    n_weights = sum(tensor.numel() for tensor in weights.own(weights.flat).values())
-    result = Result(history, n_inputs=weights.shapes["weight_0"][1], n_weights=n_weights)
-    if history.state != "diverged":
-        # Scored where it will be served: a GPU may round to TF32, and `promote` checks the scores.
-        network = training.network().cpu()
-        del training, weights
-        result = _scored(result, network, data)
+    plan = replace(plan, spec=replace(plan.spec, **data.task.fixed_keys))
+    # Inference mode turns off autograd's bookkeeping, of which the explicit backward needs none.
+    with torch.inference_mode(explicit.can_train(plan.spec)):
+        trial = Trial(data, plan)
+        seconds = _SHARE_FOR_TRAINING * plan.seconds - (time.monotonic() - started)
+        history = train(trial.step, trial.batches, trial.validation, plan, seconds, stop)
+        result = TrialResult(history, n_inputs=trial.n_inputs, n_weights=trial.n_weights)
+        if history.state != "diverged":
+            tensors = trial.kept_tensors()
+            del trial  # its buffers would add to the memory that scoring takes
+            result = _scored(result, Member("", 1.0, plan.spec, tensors), data)
     return replace(result, seconds=time.monotonic() - started)
 
 
-def _scored(result: Result, network: Network, data: Dataset) -> Result:
+class Trial:
+    """What the loop needs: a step, the batches that it trains on, and the validation."""
+
+    def __init__(self, data: Dataset, plan: TrialPlan) -> None:
+        spec, rng, n_outputs = plan.spec, np.random.default_rng(plan.seed), data.task.n_outputs
+        self.features = fit_features(data, spec, rng)
+        y, self.log_link = fit_target(data, spec)
+        embedded_levels = data.cardinalities[self.features.embedded.numpy()]
+        self.n_inputs = self.features.width + EMBEDDING_SIZE * len(embedded_levels)
+        self.layers = layers_of(spec, self.n_inputs, n_outputs)
+        tensors = initial_tensors(self.layers, data.n_folds, int(embedded_levels.sum()), plan.seed)
+        self.n_weights = sum(tensor.numel() for tensor in tensors.values())
+
+        batch_rows = spec.batch_rows(max(map(len, data.train_rows)))
+        is_explicit = explicit.can_train(spec)
+        dtype = explicit.precision(plan, self.layers, batch_rows * data.n_folds)
+        inputs = Inputs(
+            data, self.features, y, dtype if is_explicit else torch.float32, plan.device
+        )
+        self.batches = Batches(inputs, data.train_rows, batch_rows, rng)
+        # With no backward to do, larger batches are quicker, for as long as they fit in the cache.
+        widest = max(self.features.width, *spec.widths, n_outputs)
+        large_batch_rows = max(batch_rows, 2**17 // (data.n_folds * widest))
+        self.validation = Validation(data, inputs, large_batch_rows, self.log_link, plan)
+
+        self.step: Step
+        if is_explicit:
+            self.step = explicit.ExplicitStep(spec, self.layers, tensors, self.batches, rng)
+        else:
+            torch.manual_seed(plan.seed)  # for its dropout
+            matrices = [layer.weight for layer in linears(self.layers)]
+            self.step = AutogradStep(Layers(spec, tensors).to(plan.device), spec.loss, matrices)
+
+    def kept_tensors(self) -> dict[str, np.ndarray]:
+        """The best epoch's networks, as a model stores them."""
+        learnt, last = self.step.kept_tensors(), linears(self.layers)[-1]
+        # Averaging the folds softens their answer too, so there half the correction is best.
+        factor = self.validation.kept_sharpness ** (1 if len(learnt[TABLE]) == 1 else 0.5)
+        sharpened = {name: learnt[name] * factor for name in (last.weight, last.bias)}
+        fixed = {f"features.{name}": tensor for name, tensor in self.features.state_dict().items()}
+        tensors = fixed | learnt | sharpened | {"link": self.log_link}
+        return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def _scored(result: TrialResult, member: Member, data: Dataset) -> TrialResult:
+    """On the CPU, where it will be served: a GPU may round to TF32, and `promote` checks scores."""
+    model = Blend([member], data.task)
+
+    def predict(rows: np.ndarray, fold: int | None) -> np.ndarray:
+        return model.predict(data.numbers[rows], data.codes[rows], fold)
+
     predictions = {
-        part: np.concatenate([predict(network, data, own, k) for k, own in enumerate(rows)])
-        for part, rows in (("train", data.probe_rows), ("val", data.val_rows))
+        part: np.concatenate([predict(rows, fold) for fold, rows in enumerate(rows_by_fold)])
+        for part, rows_by_fold in (("train", data.probe_rows), ("val", data.val_rows))
     }
     if not all(np.isfinite(predicted).all() for predicted in predictions.values()):
         history = replace(result.history, state="diverged", note="its predictions overflow")
         return replace(result, history=history)
-    train = scores(data.probe_y, predictions["train"], data.scale)
-    result = replace(result, train=train, val=scores(data.val_y, predictions["val"], data.scale))
+    train_scores = data.task.scores(data.probe_y, predictions["train"])
+    result = replace(
+        result, train=train_scores, val=data.task.scores(data.val_y, predictions["val"])
+    )
     if result.history.state == "pruned":
         return result
-    # Kept unscored until the winner has been chosen.
-    predictions["test"] = predict(network, data, data.test_rows, None)
-    tensors = {name: t.numpy().copy() for name, t in network.state_dict().items()}
-    return replace(result, predictions=predictions, tensors=tensors)
+    predictions["test"] = predict(data.test_rows, None)  # not scored until there is a winner
+    return replace(result, predictions=predictions, tensors=member.tensors)

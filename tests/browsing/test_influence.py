@@ -3,12 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweep.model.spec import Spec
+from sweep.model.spec import KEYS, Spec
 from sweep.reporting import influence
-from sweep.search.keys import KEYS, Range
+from sweep.search.domains import Range
 from sweep.search.space_file import load_space
-from sweep.tracking.records import TrialRecord
-from sweep.tracking.runs import ranked
+from sweep.tracking.records import TrialRecord, ranked
 
 DOMAINS = {
     "lr": Range(1e-4, 1e-2, log=True),

@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.api.reports import Reporter
-from sweep.model.target import Target
+from sweep.model.task import Classification, Regression
 from sweep.reporting import canvas, columns, error_plots
 from sweep.reporting.page import build_report
+from sweep.reporting.publish import Reporter
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.text import number
-from sweep.train.dataset import Dataset
 
 
 def text_of(html):
@@ -73,7 +72,7 @@ def test_building_it_leaves_the_verb_and_matplotlib_alone(written):
 def test_the_column_that_decides_the_target_matters_most(hostile, monkeypatch, most):
     monkeypatch.setattr(columns, "MOST_COLUMNS", most)
     model = Experiment(hostile.folder).model(hostile.winner.run_id)
-    found = columns.reliance(model, Dataset.load(hostile.folder.arrays))
+    found = columns.reliance(model, hostile.folder.dataset())
     (name, rise), *others = found.rises.items()
     assert name == "$a_b$" and rise > 0.5 and all(own < rise / 10 for _, own in others)
     assert found.n_untested + len(found.rises) == 3
@@ -81,14 +80,18 @@ def test_the_column_that_decides_the_target_matters_most(hostile, monkeypatch, m
 
 def test_the_confusion_matrix_has_actual_classes_in_rows():
     y, predicted = np.array([0, 0, 0, 1]), np.eye(2)[[0, 1, 1, 1]]
-    matrix = error_plots.diagnose(y, predicted, Target("t", "binary", "ab"))["predictions"].axes[0]
+    matrix = error_plots.diagnose(y, predicted, Classification(("a", "b")), "t")[
+        "predictions"
+    ].axes[0]
     cells = {text.get_position(): text.get_text() for text in matrix.texts}
     assert cells == {(0.5, 0.5): "1", (1.5, 0.5): "2", (0.5, 1.5): "0", (1.5, 1.5): "1"}
 
 
 def test_residuals_are_in_the_targets_units():
-    target = Target("t", "regression", mean=100, scale=10)
-    figure = error_plots.diagnose(np.array([1.0, 2]), np.array([[0.5], [3]]), target)["predictions"]
+    task = Regression(mean=100, scale=10)
+    figure = error_plots.diagnose(np.array([1.0, 2]), np.array([[0.5], [3]]), task, "t")[
+        "predictions"
+    ]
     assert figure.axes[1].lines[0].get_xydata().tolist() == [[105, 5], [130, -10]]
 
 
@@ -97,7 +100,7 @@ def test_any_number_of_classes_is_drawn_small(n_classes, present):
     rng = np.random.default_rng(0)
     y, predicted = rng.integers(present, size=400), rng.dirichlet(np.ones(n_classes), 400)
     with canvas.styled():
-        figures = error_plots.diagnose(y, predicted, Target("t", "multiclass", range(n_classes)))
+        figures = error_plots.diagnose(y, predicted, Classification(tuple(range(n_classes))), "t")
         drawn = "".join(map(canvas.svg, figures.values()))
     assert len(drawn) < 500_000 and ("276 others" in drawn) == (n_classes == 300)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 import sweep
-from sweep.model.names import printable
+from sweep.messages import printable
 from sweep.tracking import runs
 from sweep.tracking.text import markdown
 

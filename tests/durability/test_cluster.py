@@ -94,7 +94,7 @@ def test_an_unfit_worker_is_named_before_a_sweep_is_made(
 
 
 def test_no_scheduler(houses, tmp_path, free_port, monkeypatch):
-    monkeypatch.setattr("sweep.search.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("sweep.search.workers.cluster.CONNECT_SECONDS", 0.5)
     with pytest.raises(sweep.InputError, match="No Dask scheduler answers"):
         sweep.run(houses, "price", cluster=f"127.0.0.1:{free_port()}", store=tmp_path)
 

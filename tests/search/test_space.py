@@ -3,8 +3,8 @@ import json
 import pytest
 
 from sweep.api.options import parse_time
-from sweep.model.errors import InputError
-from sweep.search.keys import Range
+from sweep.messages import InputError
+from sweep.search.domains import Range
 from sweep.search.space import Space
 from sweep.search.space_file import BUILT_IN, load_space
 

@@ -4,15 +4,17 @@ import math
 from types import SimpleNamespace
 
 import numpy as np
+import optuna
 import pytest
 
-from sweep.model.errors import InputError
+from sweep.messages import InputError
+from sweep.model.spec import Spec
+from sweep.model.task import Regression
 from sweep.search import sampler, sizing
-from sweep.search.ensemble import MOST_MEMBERS, MOST_WEIGHTS, choose
-from sweep.search.journal import load_study
+from sweep.search.ensemble import MOST_MEMBERS, MOST_WEIGHTS, choose_shares
 from sweep.search.pruning import Pruner
 from sweep.search.space_file import load_space
-from sweep.search.study import Study
+from sweep.search.study import Study, load_study
 from sweep.tracking.records import TrialRecord
 from sweep.train.dataset import Dataset
 
@@ -21,15 +23,15 @@ def table(rows=500, columns=5):
     rng = np.random.default_rng(0)
     numbers, y = rng.normal(size=(rows, columns)).astype("f4"), rng.normal(size=rows).astype("f4")
     empty, index = np.empty((rows, 0), np.int32), np.arange(rows)
-    return Dataset(numbers, empty, y, index % 5, np.empty(0, int), np.array([0, 1, 1.0]), index)
+    return Dataset(Regression(), numbers, empty, y, index % 5, np.empty(0, int), index)
 
 
 @pytest.fixture
 def new_study(tmp_path):
-    def new(space="default", settings=(), data=None, metric="rmse", seed=0):
+    def new(space="default", settings=(), data=None, metric="rmse", seed=0, **more):
         space = load_space(space, settings).to_dict()
         sweep = SimpleNamespace(name="s", space=space, seed=seed, prune=True, metric=metric)
-        return Study(sweep, data or table(), tmp_path / "journal")
+        return Study(sweep, data or table(), tmp_path / "journal", **more)
 
     return new
 
@@ -37,8 +39,9 @@ def new_study(tmp_path):
 def play(study, n, score, seconds=math.inf):
     """Runs n trials whose score is `score(spec)`; with None, the trial diverged."""
     specs = []
-    for number in range(n):
-        specs.append(spec := study.ask(number, seconds).spec)
+    for _ in range(n):
+        number, plan = study.ask(seconds)
+        specs.append(spec := plan.spec)
         value = score(spec)
         record = TrialRecord(
             number=number,
@@ -70,7 +73,6 @@ def test_every_part_of_a_network_is_sampled_and_reaches_optuna(new_study, tmp_pa
         "schedule",
     ):
         assert len({getattr(spec, key) for spec in specs}) > 1, key
-    study.journal.close()
     assert [t.params["lr"] for t in load_study(tmp_path / "journal").trials] == [
         s.lr for s in specs
     ]
@@ -94,8 +96,27 @@ def test_the_sampler_sees_a_bounded_history(new_study, monkeypatch):
     monkeypatch.setattr(sampler, "BEST", 2)
     study = new_study("tutorial")
     specs = play(study, 20, lambda spec: spec.lr)
-    assert [t.number for t in study.sampler.recent] == [15, 16, 17, 18, 19]
-    assert [t.value for t in study.sampler.best] == sorted(spec.lr for spec in specs)[:2]
+    study.ask(math.inf)
+    best = np.argsort([spec.lr for spec in specs], kind="stable")[:2]
+    assert set(study.sampler.seen) == {*best, 15, 16, 17, 18, 19}
+    assert len(study.optuna.trials) == 21
+
+
+@pytest.mark.parametrize("kind", [optuna.samplers.RandomSampler, optuna.samplers.TPESampler])
+def test_any_optuna_sampler_drives_the_study_that_the_user_gets(new_study, tmp_path, kind):
+    study = new_study("tutorial", ["widths=8,16-8"], sampler=kind(seed=0))
+    specs = play(study, 14, lambda spec: spec.lr)
+    stored = load_study(tmp_path / "journal")
+    assert isinstance(study.optuna.sampler, kind) and len({spec.lr for spec in specs}) > 8
+    assert [(t.params["widths"], t.params["epochs"], t.value) for t in stored.trials] == [
+        (spec.shape, spec.epochs, spec.lr) for spec in specs
+    ]
+
+
+def test_a_number_that_never_finished_is_handed_out_first(new_study):
+    record = TrialRecord(number=0, state="complete", params=Spec().to_dict(), val={"rmse": 1})
+    study = new_study(finished=[record, record.but(number=2)])
+    assert [study.ask(math.inf)[0] for _ in range(3)] == [1, 3, 4]
 
 
 def test_the_seed_decides_the_trials(new_study):
@@ -127,7 +148,7 @@ def test_a_choice_of_shapes_holds(new_study):
 
 def test_auto_sizes_shrink_to_fit_the_time(new_study):
     data = table(rows=100_000, columns=30)
-    roomy, tight = (new_study(data=data).ask(0, seconds).spec for seconds in (1000, 5))
+    roomy, tight = (new_study(data=data).ask(seconds)[1].spec for seconds in (1000, 5))
     costs = new_study(data=data).costs
     assert costs.epoch_seconds(tight) * tight.epochs < 5 < costs.epoch_seconds(roomy) * roomy.epochs
 
@@ -169,8 +190,10 @@ def test_the_ensemble_blends_unlike_errors_and_leaves_out_a_bad_trial():
     rng = np.random.default_rng(0)
     y = rng.normal(size=2000)
     noisy = {n: (y + rng.normal(0, 9 if n == 0 else 1, len(y)))[:, None] for n in range(12)}
-    shares = choose(noisy, dict.fromkeys(noisy, 1), y, "rmse")
+    shares = choose_shares(noisy, dict.fromkeys(noisy, 1), y, "rmse")
     assert len(shares) == MOST_MEMBERS and 0 not in shares
     assert sum(shares.values()) == pytest.approx(1)
-    assert len(choose(noisy, dict.fromkeys(noisy, MOST_WEIGHTS // 2), y, "rmse")) == 2
-    assert choose(noisy | {99: y[:, None]}, dict.fromkeys([*noisy, 99], 1), y, "rmse") == {99: 1}
+    assert len(choose_shares(noisy, dict.fromkeys(noisy, MOST_WEIGHTS // 2), y, "rmse")) == 2
+    assert choose_shares(noisy | {99: y[:, None]}, dict.fromkeys([*noisy, 99], 1), y, "rmse") == {
+        99: 1
+    }

@@ -8,15 +8,15 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import sweep
-from sweep.api.prepare import prepare
-from sweep.data.options import ReadOptions
+from sweep.columns.options import ReadOptions
+from sweep.model.metrics import METRICS
 from sweep.reporting import board
 from sweep.search import verdict
 from sweep.search.baselines import fit_baselines
+from sweep.search.prepare import prepare
 from sweep.tracking.records import Outcome
 from sweep.tracking.runs import RANKED_BY
 from sweep.tracking.store import connect
-from sweep.train.metrics import score
 
 
 def dataset(frame, **reading):
@@ -77,8 +77,8 @@ def test_the_linear_baseline_is_as_good_as_a_plain_one_hot_model(classes):
     model.fit(x[data.train_rows[0]], data.y[data.train_rows[0]])
     plain = (model.predict_proba if classes else model.predict)(x[data.test_rows])
     ours = fit_baselines(data, metric).predictions["linear"]["test"]
-    y = data.y[data.test_rows]
-    assert score(metric, y, ours, 1) < 1.02 * score(metric, y, plain.reshape(len(y), -1), 1)
+    y = data.test_y
+    assert METRICS[metric](y, ours) < 1.02 * METRICS[metric](y, plain.reshape(len(y), -1))
 
 
 def test_under_mae_the_constant_is_the_median():
@@ -142,7 +142,7 @@ def test_with_order_by_the_interval_holds_the_true_error():
     n_held = 0
     for seed in range(30):
         data = dataset(hours(seed), order_by="hour")
-        zero = np.full((len(data.test_rows), 1), -data.target[0] / data.scale, np.float32)
+        zero = np.full((len(data.test_rows), 1), -data.task.mean / data.task.scale, np.float32)
         low, high = np.quantile(verdict._resampled_scores("rmse", data, [zero]), [0.025, 0.975])
         n_held += low < 1 < high
     assert n_held >= 24

@@ -6,8 +6,7 @@ import sys
 import pytest
 
 import sweep
-from sweep.api import running
-from sweep.search import pool
+from sweep.search.workers import local
 
 # Each worker process runs this first. It notes which GPU it was given, and trains on the CPU.
 # For the first worker on the second GPU, every call fails.
@@ -39,7 +38,7 @@ torch.cuda.set_device, torch.cuda.synchronize, trial.run_trial = str, synchroniz
 def test_each_gpu_gets_one_worker_and_a_broken_one_is_replaced(run, houses, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(FAKE_CUDA)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(running, "usable_cores", lambda: 16)
+    monkeypatch.setattr(local, "usable_cores", lambda: 16)
     result = run(houses, "price", device="cuda", jobs=None, trials=4, set="epochs=2")
     used = sorted(path.name.split()[1] for path in tmp_path.glob("used *"))
     assert used == ["cuda:0", "cuda:1", "cuda:1"]
@@ -51,7 +50,7 @@ def test_256_workers_start_under_the_usual_limit_on_open_files():
     script = (
         "import resource\n"
         "resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))\n"
-        "from sweep.search.pool import LocalPool\n"
+        "from sweep.search.workers.local import LocalPool\n"
         "pool = LocalPool(256, 'cpu')\n"
         "print([worker.started.result(200) for worker in pool.workers].count(None))\n"
         "pool.close()\n"
@@ -62,4 +61,4 @@ def test_256_workers_start_under_the_usual_limit_on_open_files():
 def test_more_workers_than_the_limit_on_open_files_allows_are_refused(monkeypatch):
     monkeypatch.setattr("resource.getrlimit", lambda _: (1024, 1024))
     with pytest.raises(sweep.InputError, match=r"Lower --jobs, or raise `ulimit -n`"):
-        pool.LocalPool(1000, "cpu")
+        local.LocalPool(1000, "cpu")

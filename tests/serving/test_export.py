@@ -15,8 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 import sweep
-from sweep.serving.columns import code
-from sweep.train.dataset import Dataset
+from sweep.serving.markdown import code
 
 
 def plain(table, target, store, **options):
@@ -32,7 +31,7 @@ def test_the_folder_names_every_library_that_it_imports(stored, tmp_path):
     needs = dict(line.split("==") for line in (folder / "requirements.txt").read_text().split())
     assert not any("+" in version for version in needs.values())
     imported = set()
-    for path in set(folder.glob("*/*.py")) - set(folder.glob("*/onnx_*")):
+    for path in set(folder.glob("*/**/*.py")) - set(folder.glob("**/onnx_*")):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 imported.add(getattr(node, "module", node.names[0].name).partition(".")[0])
@@ -78,7 +77,7 @@ def test_a_plain_network_is_saved_as_tutorials_teach(houses, tmp_path):
     outputs = module.network(torch.tensor(x_scaler.transform(x), dtype=torch.float32)).detach()
     found = y_scaler.inverse_transform(outputs.numpy())[:, 0]
     np.testing.assert_allclose(found, model.predict(x)["prediction"], rtol=1e-5)
-    textbook = StandardScaler().fit(x.iloc[Dataset.load(result.folder.arrays).seen_rows])
+    textbook = StandardScaler().fit(x.iloc[result.folder.dataset().seen_rows])
     np.testing.assert_allclose(x_scaler.transform(x), textbook.transform(x), atol=1e-4)
 
 

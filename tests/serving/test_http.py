@@ -22,10 +22,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import sweep
 from sweep.model.predictor import Predictor
-from sweep.serving import follower
-from sweep.serving.access import token_for
-from sweep.serving.batching import Batcher
-from sweep.serving.protocol import MOST_BYTES, MOST_ROWS, PARQUET
+from sweep.serving.http import follower
+from sweep.serving.http.access import token_for
+from sweep.serving.http.batching import Batcher
+from sweep.serving.http.protocol import MOST_BYTES, MOST_ROWS, PARQUET
 from sweep.tracking.registry import Registry
 
 ROW = {"size": 51.5, "rooms": 4, "colour": "Red", "store": 7, "day": "2023-04-08"}
@@ -185,7 +185,7 @@ def test_waiting_requests_share_one_pass(model, monkeypatch):
 
     async def ask():
         batcher = Batcher()
-        waiting = [batcher.outputs(model, model.encoder.check_rows(rows)) for rows in requests]
+        waiting = [batcher.outputs(model, model.encoder.parse(rows)) for rows in requests]
         return await asyncio.gather(*waiting)
 
     for together, expected in zip(asyncio.run(ask()), alone, strict=True):
@@ -268,7 +268,9 @@ def test_only_loopback_may_do_without_a_token(host, monkeypatch):
 
 
 def test_serve_applies_that_rule_before_it_binds(stored, monkeypatch):
-    monkeypatch.setattr("sweep.api.server._bind", lambda *_: pytest.fail("it went on to bind"))
+    monkeypatch.setattr(
+        "sweep.serving.http.server._bind", lambda *_: pytest.fail("it went on to bind")
+    )
     with pytest.raises(sweep.InputError, match="SWEEP_TOKEN"):
         sweep.serve(stored["binary"], host="0.0.0.0")
 
@@ -380,7 +382,7 @@ def test_a_csv_of_one_line_is_refused(http, line):
 
 @pytest.mark.parametrize("sent", [b"", b'{"size"'])
 def test_a_client_that_stalls_is_dropped(http, monkeypatch, sent):
-    monkeypatch.setattr("sweep.serving.scoring.STALL_SECONDS", 0.2)
+    monkeypatch.setattr("sweep.serving.http.scoring.STALL_SECONDS", 0.2)
     with begin_post(http.base_url, "Content-Length: 1000") as connection:
         connection.sendall(sent)
         assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")  # read to its close

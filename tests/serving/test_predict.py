@@ -68,8 +68,8 @@ def test_every_format(model, table, tmp_path, agree, source, name, read):
     frame.to_json(tmp_path / "in.jsonl", orient="records", lines=True)
     assert sweep.predict(model, tmp_path / source, tmp_path / name).rows == 3
     found = read(tmp_path / name)
-    assert list(found.columns) == [*frame.columns, *model.output_columns]
-    agree(found[model.output_columns], model.predict(frame))
+    assert list(found.columns) == [*frame.columns, *model.task.answer_columns]
+    agree(found[model.task.answer_columns], model.predict(frame))
 
 
 def test_parquet_keeps_its_types(model, tmp_path):

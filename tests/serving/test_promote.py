@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.api.challenge import interface_changes
 from sweep.model.predictor import Predictor
 from sweep.model.storage import StoredModel
+from sweep.promotion.gate import interface_changes
 from sweep.tracking.registry import Registry, champions
-from sweep.train.dataset import Dataset
 
 QUICK = dict(trials=1, jobs=1, quiet=True, folds=2)
 
@@ -36,7 +35,7 @@ def copied(swept, tmp_path):
 def test_the_champion_scores_on_raw_rows_what_the_sweep_reported(swept, task):
     result = swept(task)
     move = sweep.promote(result, as_=f"scored-{task}")
-    rows = pd.read_csv(result.record.data.path).iloc[Dataset.load(result.folder.arrays).test_rows]
+    rows = pd.read_csv(result.record.data.path).iloc[result.folder.dataset().test_rows]
     answers = sweep.load(move.model, store=result.folder.store).predict(rows)
     if task == "regression":
         score = np.sqrt(((answers["prediction"] - rows[task]) ** 2).mean())
@@ -102,7 +101,7 @@ def test_other_splits_need_rows_that_neither_trained_on(shop, tmp_path):
     sweep.promote(weak)
     with pytest.raises(sweep.InputError, match=r"no fair comparison.*--test FILE"):
         sweep.promote(strong)
-    trained = seen.iloc[Dataset.load(weak.folder.arrays).seen_rows]
+    trained = seen.iloc[weak.folder.dataset().seen_rows]
     with pytest.raises(sweep.InputError, match="only rows that one of the two trained on"):
         sweep.promote(strong, test=trained)
     with pytest.raises(sweep.InputError, match=r'--test: .* "regression"'):

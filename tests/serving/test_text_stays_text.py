@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sweep
-from sweep.data.options import ReadOptions
-from sweep.data.table import read_table
-from sweep.model.spreadsheets import as_text
-from sweep.reporting.notes import without_cells
-from sweep.serving import writers
+from sweep.columns.options import ReadOptions
+from sweep.columns.spreadsheets import as_text
+from sweep.files import writers
+from sweep.reporting.html import without_cells
 from sweep.tracking.registry import Registry
+from tests.reading import read_table
 
 RUN = ["=1+1", "+1+1", "-2+3", "@SUM(A1)", "\t=1", " =A1", "-cmd|' /C calc'!A0", "\uff1d1+1"]
 HARMLESS = [

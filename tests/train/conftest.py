@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from sweep.model.folds import TEST
-from sweep.train.dataset import Dataset
+from sweep.model.task import Classification, Regression
+from sweep.train.dataset import TEST, Dataset
 
 torch.set_num_threads(1)
 
@@ -18,13 +18,15 @@ def make_data():
         codes = np.stack([rng.integers(1, 4, rows), rng.integers(0, 31, rows)], 1).astype(np.int32)
         y = np.exp(0.7 * numbers[:, 0]) + numbers[:, 1] * numbers[:, 2] + (codes[:, 0] == 1)
         numbers[rng.random(rows) < 0.1, 2] = np.nan
-        target = np.array([y.mean(), y.std(), classes], np.float64)
+        task = (
+            Classification(tuple(range(classes))) if classes > 1 else Regression(y.mean(), y.std())
+        )
         if classes > 1:
             y = y.argsort().argsort() * classes // rows
         else:
             y = ((y - y.mean()) / y.std()).astype(np.float32)
         fold = np.arange(rows, dtype=np.int16) % folds
         fold[-7:] = TEST
-        return Dataset(numbers, codes, y, fold, np.array([4, 31]), target, np.arange(rows))
+        return Dataset(task, numbers, codes, y, fold, np.array([4, 31]), np.arange(rows))
 
     return make

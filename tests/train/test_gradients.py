@@ -5,12 +5,11 @@ import pytest
 import torch
 from torch.nn import functional
 
-from sweep.model.network import ACTIVATIONS
-from sweep.model.spec import Spec
-from sweep.search.keys import KEYS
-from sweep.train.layers import Dropout
-from sweep.train.loop import Training
-from sweep.train.task import Task
+from sweep.model.network import ACTIVATIONS, Layers
+from sweep.model.spec import KEYS, Spec
+from sweep.train.explicit_layers import ExplicitDropout
+from sweep.train.plan import TrialPlan
+from sweep.train.trial import Trial
 
 LOSSES = {
     "mse": functional.mse_loss,
@@ -21,20 +20,19 @@ LOSSES = {
 
 
 def our_and_autograd(data, spec):
-    training = Training(data, Task(spec))
-    batch = next(training.train.chunks())[0][0]
+    """The explicit gradients beside those of torch's own losses, one fold at a time."""
+    trial = Trial(data, TrialPlan(spec))
+    batch, step = next(trial.batches.chunks()).batches[0], trial.step
     with torch.no_grad():
-        training.stack.forward(batch.x, batch.x_t, batch.table_rows, batch.out)
-        gradient = training.gradient(batch.out, batch.y, training.grad)
-        training.stack.backward(gradient.mul_(batch.share))
-        training.weights.collect()
-    network = training.network()
+        step.forward(batch)
+        step.backward(batch)
+    module = Layers(spec, {name: t.clone() for name, t in step.kept_tensors().items()})
     for fold, rows in enumerate(data.train_rows):  # of unequal sizes, so some are padded
         numbers, codes, y = (torch.from_numpy(a[rows]) for a in (data.numbers, data.codes, data.y))
-        out = network.outputs(numbers, codes, fold)[0]
-        LOSSES[spec.loss](out.squeeze(1), y).backward()
-    ours = training.weights.own(training.weights.grad)
-    return [(ours[name], p.grad) for name, p in network.named_parameters() if p.numel()]
+        outputs = module(trial.features(numbers, codes), trial.features.table_rows(codes), fold)[0]
+        LOSSES[spec.loss](outputs.squeeze(1), y).backward()
+    ours = step.without_spare_units(step.weights.grad)
+    return [(ours[name], p.grad) for name, p in module.named_parameters() if p.numel()]
 
 
 def test_every_word_of_the_space_is_tested():
@@ -68,7 +66,7 @@ def test_bfloat16_gradients_are_close(make_data):
 
 
 def test_dropout_drops_its_share_and_passes_gradient_to_the_rest():
-    layer = Dropout(torch.ones(2, 64, 64), 0.25, np.random.default_rng(0))
+    layer = ExplicitDropout(torch.ones(2, 64, 64), 0.25, np.random.default_rng(0))
     layer.forward()
     first = layer.out.clone()
     assert (first == 0).float().mean() == pytest.approx(0.25, abs=0.02)

@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from sweep.model.layers import layers_of, linears, shapes_of
 from sweep.model.spec import Spec
-from sweep.train.optimizers import MUON_MOMENTUM, lr_factor, optimizer_for
-from sweep.train.weights import Weights
+from sweep.train.optimizers import MUON_MOMENTUM, optimizer_for
+from sweep.train.schedule import lr_factor
+from sweep.train.step import Weights
 
 TORCH = {
     "adam": lambda p, s: torch.optim.Adam(p, s.lr, (0.9, s.beta2), weight_decay=s.weight_decay),
@@ -17,9 +19,10 @@ TORCH = {
 
 
 def new_weights(spec):
-    weights = Weights(spec, 2, 12, 1, [], torch.empty(0))
-    weights.initialise(0)
+    layers = layers_of(spec, 12, 1)
+    weights = Weights(shapes_of(layers, 2, 0), "cpu", [layer.weight for layer in linears(layers)])
     torch.manual_seed(0)
+    weights.flat.uniform_(-0.3, 0.3)
     return weights
 
 
@@ -40,8 +43,8 @@ def test_steps_match_torch_optim(name, extras):
 def test_muon_matches_torch_optim_on_hidden_layers_and_adamw_on_the_rest():
     spec = Spec((6, 10), "muon", 0.01, weight_decay=0.1)
     weights = new_weights(spec)
-    own, grads = weights.named(weights.flat), weights.named(weights.grad)
-    twins = {name: own[name][1].clone().requires_grad_() for name in own if name != "table"}
+    values, grads = weights.views(weights.flat), weights.views(weights.grad)
+    twins = {name: values[name][1].clone().requires_grad_() for name in values if name != "table"}
     start = {name: twin.detach().clone() for name, twin in twins.items()}
     hidden = ("weight_0", "weight_1")
     theirs = [
@@ -63,7 +66,7 @@ def test_muon_matches_torch_optim_on_hidden_layers_and_adamw_on_the_rest():
         for optimizer in theirs:
             optimizer.step()
     for name, twin in twins.items():  # torch orthogonalises in bfloat16
-        assert (own[name][1] - twin).norm() < 0.03 * (twin - start[name]).norm()
+        assert (values[name][1] - twin).norm() < 0.03 * (twin - start[name]).norm()
 
 
 @pytest.mark.parametrize("schedule", ["linear", "cosine"])

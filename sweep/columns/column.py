@@ -1,0 +1,247 @@
+"""What every kind of column provides, and what numbers and dates have in common.
+
+A kind is a frozen dataclass whose fields are stored in the model, so they hold every decision that
+training made. Its `detect` function recognises it. Then come `fit`, `parse` and `to_numbers`.
+"""
+
+import hashlib
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..messages import InputError, counted, quoted
+from .cells import Cells
+from .names import normalised
+
+if TYPE_CHECKING:
+    from .dialect import Dialect
+
+_MOST_MALFORMED = 1000  # different malformed cells that a model lists
+_MOST_SAMPLED = 50_000  # rows; more would not move a quartile by 1% of the spread
+
+
+@dataclass(frozen=True)
+class Detected:
+    """A column of the training table: its kind, and its cells as parsed by that kind."""
+
+    column: "Column"
+    values: np.ndarray  # floats, with NaN for a gap; for a category, places in `keys`
+    keys: Sequence[str] = ()  # a category's labels, sorted; "" is a gap
+    spellings: Sequence[Any] = ()  # the commonest way that each key was written
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        if self.values.dtype.kind == "f":
+            return np.isnan(self.values)
+        return self.values == (0 if self.keys and self.keys[0] == "" else -1)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest value; NaN if there are only gaps."""
+        return float(np.fmin.reduce(self.values)), float(np.fmax.reduce(self.values))
+
+
+class Fitted(NamedTuple):
+    column: "Column"
+    typical: Any  # the median or the commonest label, as a cell
+    sample: np.ndarray  # values without gaps, from which the encoder takes its scaling
+
+
+@dataclass(frozen=True)
+class Column(ABC):
+    name: str
+    kind: str = ""
+    missing: Sequence[str] = ()  # cells that stand for a gap in this column
+
+    json_types: ClassVar[tuple[str, ...]]  # what a request may send for it
+
+    @abstractmethod
+    def fit(self, detected: Detected, rows: np.ndarray) -> Fitted:
+        """Learns what it needs from these rows alone, so that test rows have no say."""
+
+    @abstractmethod
+    def parse(self, cells: Any, dialect: "Dialect", first_row: int, warnings: list[str]) -> Any:
+        """A value for each row. Messages call the first row `first_row`."""
+
+    @abstractmethod
+    def describe(self, detected: Detected) -> dict[str, Any]:
+        """What `sweep inspect` shows of the values."""
+
+    def training_values(self, detected: Detected) -> np.ndarray:
+        """What `parse` would give for the training table, without reading its cells again."""
+        return detected.values
+
+    def to_numbers(self, values: np.ndarray) -> list[np.ndarray]:
+        """The numbers that a network gets from parsed values, one array for each of `features`."""
+        return []
+
+    @property
+    def feature_names(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def n_codes(self) -> int:
+        """How many codes its values can take. 0 if a network gets only numbers from it."""
+        return 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields as JSON has them: lists for tuples, and no infinite bounds."""
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in asdict(self).items()
+            if value not in (math.inf, -math.inf)
+        }
+
+
+def digest(cell: Any) -> str:
+    """Recognises a cell without holding it: a stray remark among numbers may be private."""
+    return f"sha256:{hashlib.sha256(normalised(cell).encode(errors='replace')).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class MeasuredColumn(Column):
+    """Numbers or dates: a cell has a value on a scale, or else it is a gap or malformed.
+
+    `missing` has what the user declared, and a `digest` of each malformed cell of training.
+    """
+
+    lenient: bool = False  # training had too many malformed cells to list, so any is a gap
+    fixed: bool = False  # the user chose the decimal mark or day order, against what cells show
+    low: float = -math.inf  # this and `high` are the training range
+    high: float = math.inf
+
+    @abstractmethod
+    def read(
+        self, column: Any, dialect: "Dialect", warnings: list[str]
+    ) -> tuple[Cells, list[float | None]]:
+        """The cells, and each distinct one's value: NaN for a gap, None if it is malformed."""
+
+    @abstractmethod
+    def show(self, value: float) -> str:
+        """A value, for people."""
+
+    @abstractmethod
+    def fit_sample(self, known: np.ndarray) -> Fitted:
+        """What else this kind learns, from sorted training values that are no gaps."""
+
+    @property
+    def expected(self) -> str:
+        """What a malformed cell is not."""
+        return f"a {self.kind}"
+
+    @property
+    def gap_codes(self) -> Sequence[float]:
+        return ()
+
+    def accept(self, cells: Cells, values: list[float | None], forced: bool) -> Detected | None:
+        """None if too many cells are malformed for this kind. A few become gaps, for good."""
+        column, name, notes = self, quoted(self.name), []
+        values = self._with_known_gaps(cells, values)
+        parsed = cells.per_row(values)
+        if malformed := [place for place, value in enumerate(values) if value is None]:
+            n_rows, good = int(cells.counts()[malformed].sum()), parsed[~np.isnan(parsed)]
+            if not len(good) or not (forced or _are_slips(n_rows, len(malformed), good)):
+                return None
+            first = malformed[0]
+            where = f"{quoted(cells.distinct[first])} in row {cells.first_row(first) + 1:,}"
+            notes.append(
+                f"{name} has {counted(n_rows, 'cell')} that cannot be read as a {self.kind}, "
+                f"treated as missing: {where}{', and others' if n_rows > 1 else ''}."
+            )
+            if len(malformed) > _MOST_MALFORMED:
+                column = replace(self, lenient=True)
+            else:
+                digests = sorted({digest(cells.distinct[place]) for place in malformed})
+                column = replace(self, missing=(*self.missing, *digests))
+        if n_infinite := np.count_nonzero(is_infinite := np.isinf(parsed)):
+            notes.append(f"{name} has {counted(n_infinite, 'infinite value')}, treated as missing.")
+            parsed[is_infinite] = np.nan
+        return Detected(column, self._without_gap_codes(parsed), notes=notes)
+
+    def fit(self, detected: Detected, rows: np.ndarray) -> Fitted:
+        known = detected.values[rows]
+        if detected.gaps.any():
+            known = known[~np.isnan(known)]
+        if not len(known):
+            return Fitted(self, None, known)
+        with_range = replace(self, low=float(known.min()), high=float(known.max()))
+        if len(known) > _MOST_SAMPLED:
+            known = known[np.random.default_rng(0).integers(len(known), size=_MOST_SAMPLED)]
+        return with_range.fit_sample(np.sort(known))
+
+    def parse(self, cells: Any, dialect: "Dialect", first_row: int, warnings: list[str]) -> Any:
+        found, values = self.read(cells, dialect, warnings)
+        values = self._with_known_gaps(found, values)
+        if None in values:
+            place = values.index(None)
+            raise InputError(
+                f"Column {quoted(self.name)}, row {first_row + found.first_row(place):,}: "
+                f"{quoted(found.distinct[place])} is not {self.expected}. "
+                "Correct it, or leave it empty."
+            )
+        parsed = self._without_gap_codes(found.per_row(values))
+        least, most = self.usual_range
+        if (is_far := (parsed < least) | (parsed > most)).any():
+            warnings.append(self._far_warning(parsed, is_far, first_row))
+            parsed[np.isinf(parsed)] = np.nan
+        return parsed
+
+    def parse_or_gap(self, cells: Any, dialect: "Dialect") -> np.ndarray:
+        """For a target or a time order, where a malformed cell only rules out its own row."""
+        return replace(self, lenient=True).parse(cells, dialect, 1, [])
+
+    @cached_property
+    def usual_range(self) -> tuple[float, float]:
+        """The training range, tripled, and finite. A value beyond it earns a warning."""
+        margin, most = self.high - self.low, sys.float_info.max
+        return max(self.low - margin, -most), min(self.high + margin, most)
+
+    @cached_property
+    def _known_gaps(self) -> frozenset[str]:
+        return frozenset(self.missing)
+
+    def _with_known_gaps(self, cells: Cells, values: list[float | None]) -> list[float | None]:
+        """NaN for the cells that the user declared as gaps, or that were malformed in training."""
+        if not self.missing and not self.lenient:
+            return values
+
+        def is_gap(cell: Any, value: float | None) -> bool:
+            if normalised(cell) in self._known_gaps:
+                return True
+            return value is None and (self.lenient or digest(cell) in self._known_gaps)
+
+        pairs = zip(cells.distinct, values, strict=True)
+        return [math.nan if is_gap(cell, value) else value for cell, value in pairs]
+
+    def _without_gap_codes(self, values: np.ndarray) -> np.ndarray:
+        for code in self.gap_codes:
+            values[values == code] = np.nan
+        return values
+
+    def _far_warning(self, values: np.ndarray, is_far: np.ndarray, first_row: int) -> str:
+        row, n_more = int(is_far.argmax()), int(is_far.sum()) - 1
+        where = f"Column {quoted(self.name)}, row {first_row + row:,}"
+        if np.isinf(values[row]):
+            return f"{where}: an infinite value is treated as missing."
+        more = f" ({counted(n_more, 'more row')} too)" if n_more else ""
+        return (
+            f"{where}: {self.show(values[row])} is far outside the training range, "
+            f"{self.show(self.low)} to {self.show(self.high)}{more}."
+        )
+
+
+def _are_slips(n_bad: int, n_different: int, good: np.ndarray) -> bool:
+    """Whether unreadable cells are slips among values, rather than levels such as "3+"."""
+    if n_bad == 1 and len(good) >= 3:
+        return True
+    share = n_bad / (n_bad + len(good))
+    if len(np.unique(good[:: 1 + len(good) // 10_000])) <= 12:
+        return share <= 0.01 or (share <= 0.1 and n_bad == n_different)
+    return share <= 0.2 or n_different <= 3

@@ -1,0 +1,249 @@
+"""The training table: each column's kind and role, decided from its cells and the options."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..messages import InputError, counted, quoted
+from .category import as_category
+from .cells import Cells, is_blank
+from .column import Detected
+from .dialect import Dialect
+from .encoder import Encoded, Encoder
+from .identifiers import ROW_NUMBER, is_named_like_a_key
+from .kinds import as_input, detect_measured
+from .options import ReadOptions
+from .suspicions import find_leaks, gap_code_notes, leak_note
+from .target import Target, detect_target, ordered_classes
+
+_ROWS_FOR_THREADS = 100_000
+
+
+class RawTable(NamedTuple):
+    """What `files` makes of a file or a DataFrame."""
+
+    name: str
+    frame: pd.DataFrame  # the cells as they were written
+    dialect: Dialect
+    notes: list[str]
+
+
+class Ignored(NamedTuple):
+    reason: str
+    n_gaps: int
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    rows: int
+    columns: dict[str, Detected | Ignored]  # in file order, the target included
+    inputs: list[Detected]
+    target: Target | None
+    y: np.ndarray  # float64 amounts, or int64 places in the target's classes
+    groups: Detected | None  # the column of --group-by
+    order: Detected | None  # the column of --order-by
+    leaks: list[str]  # the names of inputs that give the target away
+    notes: list[str]
+
+    def fit(self, rows: np.ndarray) -> Encoder:
+        """An encoder whose statistics and levels come from these rows alone."""
+        assert self.target
+        detected = self.columns[self.target.name]
+        assert isinstance(detected, Detected)
+        # A target's levels are its classes. They must stay, even one that these rows lack.
+        column = (
+            detected.column if self.target.classes else detected.column.fit(detected, rows).column
+        )
+        inputs = _each(lambda each: each.column.fit(each, rows), self.inputs, self.rows)
+        return Encoder.of(self.target.fitted(self.y[rows]), column, inputs)
+
+    def encode(self, encoder: Encoder) -> Encoded:
+        """All rows, through an encoder that `fit` made."""
+        pairs = zip(encoder.columns, self.inputs, strict=True)
+        return encoder.encode([column.training_values(detected) for column, detected in pairs])
+
+    @cached_property
+    def group_numbers(self) -> np.ndarray | None:
+        return None if self.groups is None else group_numbers(self.groups)
+
+    @property
+    def order_values(self) -> np.ndarray | None:
+        return None if self.order is None else self.order.values
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the parsed content, so saving the table in another form leaves it as it is."""
+        digest = hashlib.sha256()
+        for detected in self.columns.values():
+            if isinstance(detected, Detected):
+                digest.update(repr((detected.column.name, list(detected.keys))).encode())
+                values = detected.values
+                if not detected.keys:  # one bit pattern for every NaN, and for both zeros
+                    values = np.where(detected.gaps, np.inf, values + 0.0)
+                digest.update(np.ascontiguousarray(values).data)
+        for extra in (self.group_numbers, self.order_values):
+            if extra is not None:
+                digest.update(np.ascontiguousarray(extra).data)
+        return digest.hexdigest()[:16]
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "task": self.target and self.target.task,
+            "target": self.target and self.target.name,
+            **({"classes": self.target.classes} if self.target and self.target.classes else {}),
+            "columns": [{"name": name, **_facts(role)} for name, role in self.columns.items()],
+            "notes": self.notes,
+        }
+
+
+def build_table(raw: RawTable, options: ReadOptions) -> Table:
+    frame, notes, names = raw.frame, list(raw.notes), list(raw.frame.columns)
+    target_name, group_name, order_name = (
+        options.one(names, option) for option in ("target", "group_by", "order_by")
+    )
+    not_inputs = dict.fromkeys(options.several(names, "drop"), "named in --drop")
+    if group_name is not None:
+        not_inputs[group_name] = "groups the rows"
+    if target_name in not_inputs:
+        flag = "--group-by" if target_name == group_name else "--drop"
+        raise InputError(f"{quoted(target_name)} is the target, so {flag} cannot name it.")
+    choices = options.choices(names)
+
+    # First, which columns are numbers or dates.
+    wanted = [
+        series for name, series in frame.items() if name not in not_inputs or name == order_name
+    ]
+    found = _each(
+        lambda series: detect_measured(series, choices[series.name], raw.dialect),
+        wanted,
+        len(frame),
+    )
+    measured = {series.name: each for series, each in zip(wanted, found, strict=True) if each}
+
+    # Then the target, since rows without one must not count in what follows.
+    labelled = None
+    if target_name is not None:
+        task, labelled = detect_target(
+            frame[target_name], measured.get(target_name), options.task, choices[target_name]
+        )
+        notes += labelled.notes
+        if n_gaps := np.count_nonzero(labelled.gaps):
+            notes.append(f"Left out {counted(n_gaps, 'row')} with no {quoted(target_name)}.")
+            keep = ~labelled.gaps
+            frame, labelled = frame[keep], replace(labelled, values=labelled.values[keep])
+            measured = {name: replace(m, values=m.values[keep]) for name, m in measured.items()}
+
+    # Last, each other column is an input or is ignored.
+    def role(series: pd.Series) -> Detected | Ignored:
+        name = series.name
+        if labelled and name == target_name:
+            return labelled
+        decided = not_inputs.get(name) or as_input(series, measured.get(name), choices[name])
+        if isinstance(decided, Detected):
+            return decided
+        return Ignored(decided, int((series.isna().to_numpy() | is_blank(series)).sum()))
+
+    roles = _each(role, [series for _, series in frame.items()], len(frame))
+    columns = dict(zip(names, roles, strict=True))
+    inputs = _inputs(columns, labelled) or _row_numbers_as_inputs(columns, measured)
+    notes += [note for each in inputs for note in each.notes]
+    notes += gap_code_notes(_inputs(columns, None))
+    groups = None if group_name is None else _groups(frame[group_name], notes)
+    order = None if order_name is None else _order(order_name, measured.get(order_name))
+
+    target, y, leaks = None, np.zeros(0), []
+    if labelled:
+        if not inputs:
+            raise _no_inputs(columns)
+        leaks = find_leaks(inputs, labelled, group_numbers(groups) if groups else None)
+        notes += map(leak_note, leaks)
+        target, y = Target(labelled.column.name, task), labelled.values
+        if task != "regression":
+            column, classes, y = ordered_classes(labelled)
+            columns[column.name] = replace(labelled, column=column)
+            target = replace(target, classes=classes)
+    return Table(raw.name, len(frame), columns, inputs, target, y, groups, order, leaks, notes)
+
+
+def group_numbers(groups: Detected) -> np.ndarray:
+    """Each row's group, counted from 0. A row with no value is a group by itself."""
+    numbers = groups.values.astype(np.int64)
+    if groups.gaps.any():
+        numbers[groups.gaps] = len(groups.keys) + np.arange(np.count_nonzero(groups.gaps))
+        numbers -= 1  # place 0 was the gap's
+    return numbers
+
+
+def _each(work: Callable[[Any], Any], columns: Sequence[Any], n_rows: int) -> list[Any]:
+    """On long columns the time goes to NumPy and Arrow, which let other threads run."""
+    if n_rows < _ROWS_FOR_THREADS:
+        return list(map(work, columns))
+    with ThreadPoolExecutor(min(8, pa.cpu_count())) as pool:
+        return list(pool.map(work, columns))
+
+
+def _inputs(columns: dict[str, Detected | Ignored], target: Detected | None) -> list[Detected]:
+    return [role for role in columns.values() if isinstance(role, Detected) and role is not target]
+
+
+def _row_numbers_as_inputs(
+    columns: dict[str, Detected | Ignored], measured: dict[str, Detected]
+) -> list[Detected]:
+    """With nothing else to learn from, a 1, 2, 3 with a name of its own is the x of a curve."""
+    counts = {
+        name: measured[name]
+        for name, role in columns.items()
+        if isinstance(role, Ignored) and role.reason == ROW_NUMBER and not is_named_like_a_key(name)
+    }
+    columns.update(counts)
+    return list(counts.values())
+
+
+def _no_inputs(columns: dict[str, Detected | Ignored]) -> InputError:
+    reasons = [
+        f"{quoted(n)} ({why.reason})" for n, why in columns.items() if isinstance(why, Ignored)
+    ]
+    if not reasons:
+        return InputError(
+            "The table has no column but the target, so there is nothing to learn from. "
+            "Check that commas, semicolons, tabs or bars separate its columns."
+        )
+    return InputError(
+        f"No usable input column is left. Ignored: {', '.join(reasons[:8])}. "
+        "Add other columns, or keep one of these with --number or --category."
+    )
+
+
+def _groups(series: pd.Series, notes: list[str]) -> Detected:
+    detected = as_category(str(series.name), Cells.of(series))
+    if n_gaps := np.count_nonzero(detected.gaps):
+        rows = counted(n_gaps, "row")
+        notes.append(f"{quoted(series.name)} is empty in {rows}; each is a group of its own.")
+    return detected
+
+
+def _order(name: str, detected: Detected | None) -> Detected:
+    if detected is None:
+        raise InputError(f"--order-by needs numbers or dates, and {quoted(name)} holds neither.")
+    if n_gaps := np.count_nonzero(detected.gaps):
+        raise InputError(
+            f"--order-by needs a value in every row, but {quoted(name)} has none in "
+            f"{counted(n_gaps, 'row')}. Fill them in, or remove those rows."
+        )
+    return detected
+
+
+def _facts(role: Detected | Ignored) -> dict[str, Any]:
+    if isinstance(role, Ignored):
+        return {"kind": "ignored", "missing": role.n_gaps, "reason": role.reason}
+    facts = {"kind": role.column.kind, "missing": int(role.gaps.sum())}
+    return facts | role.column.describe(role)

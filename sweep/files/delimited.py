@@ -1,0 +1,218 @@
+"""Reads text with separators, a block at a time, with every cell exactly as it was written.
+
+Arrow parses all the rows. Python's `csv` only looks at the first lines, whose lengths may differ,
+to find the separator and the header.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from sweep.columns.cells import holds
+from sweep.columns.options import ReadOptions
+from sweep.files.layout import HEAD_ROWS, find_layout, is_value
+from sweep.files.source import Source
+from sweep.messages import InputError, counted
+
+SEPARATORS = "\t|;,"  # on a tie the earlier wins, since it is the less likely to be inside a cell
+_HEAD_CHARACTERS = 100_000
+_BLOCK_CHARACTERS = 1 << 23
+_LINES_PER_BLOCK = 2000  # wide tables get larger blocks, since each costs time per column
+_LONGEST_CELL = 1 << 26  # characters; a quote that stays open for longer was never closed
+_QUOTED = r'"(?:[^"]++|"")*+'  # a quoted cell, up to its closing quote
+_LINE_START = r"(?<![^\r\n])"
+
+csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+
+
+class Delimited:
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source, lines = source, _first_lines(source, options.header or 0)
+        self._longest_line = max(map(len, lines), default=0)
+        declared = re.match(r'"?sep=(.)"?[\s,;]*$', lines[0], re.I) if lines else None
+        if declared:
+            lines[0] = "\n"
+        self.separator = declared[1] if declared else _separator(lines)
+        self._cell_start = rf"(?:{_LINE_START}|(?<={re.escape(self.separator)}))"
+        head = "".join(lines)
+        unquoted = re.sub(f'{self._cell_start}{_QUOTED}"', "", head)
+        self._is_padded = self.separator == " " or f'{self.separator} "' in unquoted
+        reader = csv.reader(io.StringIO(self._unpadded(head), newline=""), delimiter=self.separator)
+        rows, last_lines = [], [0]
+        for row in reader:
+            rows.append(row)
+            last_lines.append(reader.line_num)
+        self.layout = find_layout(rows, options)
+        self._lines_above = last_lines[self.layout.start]
+        self._characters_done = 0  # below those lines
+        self._n_short = self._first_short_line = 0
+
+    @property
+    def notes(self) -> list[str]:
+        if not self._n_short:
+            return []
+        return [
+            f"{counted(self._n_short, 'row')} had too few cells, the first on line "
+            f"{self._first_short_line:,}. The last columns are read as missing there."
+        ]
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        size = _LINES_PER_BLOCK * self._longest_line
+        size = min(max(size, _BLOCK_CHARACTERS), 16 * _BLOCK_CHARACTERS)
+        with self._text_below_header() as file:
+            block = ""
+            while block := block + file.read(size) + (end_of_line := file.readline()):
+                is_last = not end_of_line or len(block) > _LONGEST_CELL + size
+                table = self._table(self._unpadded(block), is_last)
+                if table is not None:  # else the block ends within a cell, so it grows
+                    self._characters_done, block = self._characters_done + len(block), ""
+                    yield table.to_pandas(use_threads=False)
+
+    @contextmanager
+    def _text_below_header(self) -> Iterator[IO[str]]:
+        with self.source.text() as file:
+            for _ in range(self._lines_above):
+                file.readline()
+            yield file
+
+    def _unpadded(self, text: str) -> str:
+        """Without the spaces that pad cells, or Arrow would not see the quotes in `1, "a, b"`."""
+        if not self._is_padded:
+            return text
+        if self.separator == " ":
+            spare = rf"{_LINE_START}[ \t]++|(?<![ \t])[ \t]++(?![^\r\n])| (?= )"
+            return re.sub(rf'((?<!\S){_QUOTED}")|{spare}', r"\1", text)
+        return re.sub(rf'{self._cell_start} *({_QUOTED}")|{self._cell_start} +', r"\1", text)
+
+    def _table(self, text: str, is_last: bool) -> pa.Table | None:
+        """None if the text ends inside a quoted cell, and more of the file may close it."""
+        odd_rows: list[Any] = []  # those with too few cells, or too many
+        try:
+            table = self._parse(text)
+        except pa.ArrowInvalid:
+            table = self._parse(text, odd_rows)
+        # A quote left open swallows rows, and leaves no trace but the line ends in its cell.
+        if '"' in text and (odd_rows or any(holds(cells, b"\r\n") for cells in table.columns)):
+            for cell in re.finditer(f'{self._cell_start}{_QUOTED}("?)(?=(.?))', text):
+                closing_quote, following = cell.groups()
+                if not closing_quote and not is_last:
+                    return None
+                is_whole = following in ("", "\r", self.separator)
+                if not closing_quote or (not is_whole and re.search(r"[\r\n]", cell[0])):
+                    raise InputError(
+                        f"Line {self._line_number(text, cell.start()):,} opens a quote that "
+                        "swallows the lines after it. Close the quote or remove it."
+                    )
+        if not odd_rows:
+            return table
+        mended = self._parse("".join(self._mended(row, text) + "\n" for row in odd_rows), [])
+        odd_places = np.array([row.number - 1 for row in odd_rows])
+        other_places = np.delete(np.arange(len(table) + len(mended)), odd_places)
+        return pa.concat_tables([table, mended]).take(np.argsort(np.r_[other_places, odd_places]))
+
+    def _parse(self, text: str, odd_rows: list[Any] | None = None) -> pa.Table:
+        """With `odd_rows`, rows of the wrong length go there. Only one thread can number them."""
+
+        def set_aside(row: Any) -> str:
+            assert odd_rows is not None
+            odd_rows.append(row)
+            return "skip"
+
+        content, names, is_strict = text.encode(), self.layout.names, odd_rows is None
+        n_parts = min(8, pa.cpu_count()) if is_strict else 1
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(content or b"\n"),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                block_size=max(len(content) // n_parts + 1, 1 << 20),
+                use_threads=is_strict,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                newlines_in_values='"' in text,
+                invalid_row_handler=None if is_strict else set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
+
+    def _mended(self, row: Any, text: str) -> str:
+        """The text of a row of the wrong length, with empty cells added or taken off."""
+        width, separator = len(self.layout.names), self.separator
+
+        def line_number() -> int:
+            found = re.search(rf"{_LINE_START}{re.escape(row.text)}(?![^\r\n])", text)
+            return self._line_number(text, found.start() if found else 0)
+
+        if row.text.startswith(("# ", "##")):  # a comment, not item #7 or colour #f00
+            return '"' + row.text.replace('"', '""') + '"' + separator * (width - 1)
+        if (n_extra := row.actual_columns - width) > 0:
+            empty_cells = rf'(?:{re.escape(separator)}"? *"?){{{n_extra}}}$'
+            if found := re.search(empty_cells, row.text):
+                return row.text[: found.start()] or '""'
+            shown = "a tab" if separator == "\t" else f'"{separator}"'
+            raise InputError(
+                f"Line {line_number():,} has {row.actual_columns} cells, but the table has "
+                f"{counted(width, 'column')}. Put quotes around any cell that holds {shown}, or "
+                "remove the line."
+            )
+        lacks_named_cells = any(self.layout.header[row.actual_columns :] or [True])
+        if row.actual_columns > 1 and row.text.strip(separator + '"') and lacks_named_cells:
+            self._first_short_line = self._first_short_line or line_number()
+            self._n_short += 1
+        return row.text + separator * -n_extra
+
+    def _line_number(self, block: str, place: int) -> int:
+        """In the file, of a place in the current block. It reads again, but only for a message."""
+        with self._text_below_header() as file:
+            number, n_left = self._lines_above + 1, self._characters_done
+            while n_left > 0:
+                number, n_left = number + 1, n_left - len(file.readline())
+        return number + len(re.findall(r"\r\n?|\n", block[:place]))
+
+
+def _first_lines(source: Source, header_line: int) -> list[str]:
+    lines, n_characters = [], 0
+    with source.text() as text:
+        for line in islice(text, HEAD_ROWS + header_line):
+            lines.append(line)
+            n_characters += len(line)
+            if n_characters > _HEAD_CHARACTERS and len(lines) > 15 + header_line:
+                break
+    return lines
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator under which most lines form one table.
+
+    Sniffers judge by the first line, which may be a title, or by counts of characters, which
+    decimal commas upset.
+    """
+
+    def n_table_rows(separator: str) -> int:
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    text = "".join(lines)
+    filled = [line.strip() for line in lines if line.strip()]
+    best = max(SEPARATORS, key=n_table_rows)
+    if len(filled) < 2:
+        return best
+    if best == "," and "," not in filled[0] and all(map(is_value, filled[1:])):
+        return ";"  # one column, with decimal commas
+    if n_table_rows(best) == 0 and " " in filled[0]:
+        text = "\n".join(filled)
+        return " " if n_table_rows(" ") >= max(2, len(filled) - 1) else best
+    return best

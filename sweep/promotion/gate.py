@@ -1,0 +1,176 @@
+"""Whether a candidate may replace the champion: the same interface, and no worse on unseen rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sweep.columns.names import normalised
+from sweep.columns.options import ReadOptions
+from sweep.columns.table import RawTable
+from sweep.files.reader import read_raw
+from sweep.messages import InputError, SweepError, counted, listed, quoted
+from sweep.model.metrics import sign
+from sweep.model.predictor import Predictor
+from sweep.promotion.candidate import Candidate
+from sweep.search.overlap import NewRows, Overlap, find_overlap
+from sweep.surroundings import single_threaded
+from sweep.tracking.folder import Damaged, SweepFolder
+from sweep.tracking.registry import Registry, Version
+
+_TIE = 1e-6  # float32 rounding
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    champion: float
+    candidate: float
+    rows: int
+    source: str  # where the rows come from, in words
+
+    @property
+    def worse(self) -> bool:
+        loss = sign(self.metric) * (self.candidate - self.champion)
+        return loss > _TIE * abs(self.champion)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.metric} {self.candidate:.6g} against the champion's {self.champion:.6g}, "
+            f"on {counted(self.rows, 'row')} {self.source}"
+        )
+
+
+def challenge(
+    registry: Registry, candidate: Candidate, champion: Version, test: Any, force: bool
+) -> tuple[Comparison | None, list[str]]:
+    """Raises unless the candidate may replace the champion. Gives the comparison, and notes."""
+    comparison = None
+    try:
+        old = registry.load(champion)
+    except SweepError as error:
+        objections = [f"The champion does not load, so they cannot be compared. {error}"]
+    else:
+        objections = interface_changes(old, candidate.model)
+        if test is None:
+            comparison = on_test_split(candidate, champion)
+        elif same_target(old, candidate.model):
+            comparison = on_file(candidate, champion, old, test)
+    if comparison and comparison.worse:
+        objections.append(f"It is worse: {comparison}.")
+    elif comparison is None and not objections:
+        objections.append(
+            "There is no fair comparison: they share no test split, so each may have trained on "
+            "the other's test rows. Give --test FILE, with rows that neither trained on."
+        )
+    if objections and not force:
+        raise InputError(
+            "\n".join(
+                [
+                    f"{candidate} does not replace the champion of {champion.name}, {champion}.",
+                    *objections,
+                    "--force replaces it anyway, and --as NAME makes a separate model.",
+                ]
+            )
+        )
+    return comparison, [f"Forced. {objection}" for objection in objections]
+
+
+def same_target(old: Predictor, new: Predictor) -> bool:
+    return normalised(old.target.name) == normalised(new.target.name) and bool(old.classes) == bool(
+        new.classes
+    )
+
+
+def interface_changes(old: Predictor, new: Predictor) -> list[str]:
+    """What would break the champion's callers. Needing fewer columns would not."""
+    changes = []
+    if normalised(old.target.name) != normalised(new.target.name):
+        changes.append(f"It predicts {quoted(new.target.name)}, not {quoted(old.target.name)}.")
+    if {*map(repr, old.classes)} != {*map(repr, new.classes)}:
+        after, before = (
+            f"the classes {listed(model.classes, 20)}" if model.classes else "a number"
+            for model in (new, old)
+        )
+        changes.append(f"It gives {after}, and the champion gives {before}.")
+    kinds = {normalised(column.name): column.kind for column in old.encoder.columns}
+    if more := [name for name in new.columns if normalised(name) not in kinds]:
+        changes.append(f"It needs columns that the champion does not: {listed(more, 20)}.")
+    return changes + [
+        f"It reads {quoted(column.name)} as a {column.kind}, and the champion as a {kind}."
+        for column in new.encoder.columns
+        if (kind := kinds.get(normalised(column.name), column.kind)) != column.kind
+    ]
+
+
+def on_test_split(candidate: Candidate, champion: Version) -> Comparison | None:
+    """None unless both held out the same rows of the same table."""
+
+    def same(tag: str) -> bool:
+        return bool(candidate.tags[tag]) and candidate.tags[tag] == champion.tags.get(tag)
+
+    metric = candidate.sweep.metric
+    theirs = champion.tags.get(f"test_{metric}")
+    if not (
+        theirs and same("sweep.test_rows") and (same("sweep.fingerprint") or same("sweep.file"))
+    ):
+        return None
+    rows, source = len(candidate.data.test_rows), "of the test split that both share"
+    return Comparison(metric, float(theirs), candidate.test[metric], rows, source)
+
+
+@single_threaded()
+def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) -> Comparison:
+    """Scores both on the rows of `test` that have a target and that neither learnt from."""
+    folder = candidate.sweep.folder
+    models = [old, candidate.model]
+    folders = [SweepFolder.with_id(folder.store, champion.tags.get("sweep.id")), folder]
+    try:
+        raw = read_raw(test, ReadOptions(target=candidate.model.target.name))
+        as_read = [NewRows.of(raw, model.encoder) for model in models]
+    except InputError as error:
+        raise InputError(f"--test: {error}") from None
+    known, seen = np.ones(len(raw.frame), bool), np.zeros(len(raw.frame), bool)
+    seen_how = "one of the two trained on"
+    unchecked = []
+    sides = zip(("the champion", "the new model"), folders, as_read, strict=True)
+    for who, home, new in sides:
+        known &= new.has_target
+        overlap, is_complete = _overlap(home, raw, new)
+        if not is_complete:
+            unchecked.append(who)
+        if overlap:
+            seen |= overlap.any
+            if overlap.in_seen_group.any() or overlap.not_later.any():
+                seen_how = "are of a group or a period that one of the two trained on"
+    if not (rows := np.flatnonzero(known & ~seen)).size:
+        target = quoted(old.target.name)
+        cause = f"only rows that {seen_how}" if known.any() else f"no known {target}"
+        raise InputError(f"--test has {cause}. Give new rows, with their {target}.")
+    metric = candidate.sweep.metric
+    theirs, ours = (
+        model.task.score(metric, y[rows], model.outputs(inputs.numbers[rows], inputs.codes[rows]))
+        for model, (inputs, y, _) in zip(models, as_read, strict=True)
+    )
+    if np.isnan(theirs):
+        raise InputError(f"{metric} is undefined on --test, whose rows all have the same target.")
+    source = "of --test"
+    if n_seen := int((known & seen).sum()):
+        source += f", leaving out {n_seen:,} that {seen_how}"
+    if unchecked:
+        source += f" (not fully checked against what {' or '.join(unchecked)} trained on)"
+    return Comparison(metric, theirs, ours, len(rows), source)
+
+
+def _overlap(home: SweepFolder | None, raw: RawTable, new: NewRows) -> tuple[Overlap | None, bool]:
+    """With a model's sweep, if that can be read, and whether all of it could be checked."""
+    if home is None:
+        return None, False
+    try:
+        data, seen, options = home.dataset(), home.seen(), home.record().data.options
+    except Damaged:
+        return None, False
+    # A sweep of version 0.1 did not keep its groups and its period.
+    was_split_by_column = options["group_by"] or options["order_by"]
+    is_complete = not was_split_by_column or bool(seen.group_column or seen.order_column)
+    return find_overlap(data, seen, raw, new), is_complete

@@ -1,0 +1,109 @@
+"""Make a sweep's winner the champion, and undo that."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from sweep.messages import SweepError
+from sweep.model.storage import scores_in
+from sweep.tracking.failures import failing_plainly
+from sweep.tracking.folder import SweepFolder
+from sweep.tracking.registry import Registry, Version
+from sweep.tracking.store import check_writable, is_read_only, registry_uri, server
+
+if TYPE_CHECKING:
+    from sweep.promotion.candidate import Candidate
+    from sweep.promotion.gate import Comparison
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """A move of `@champion`. Where `previous` equals `version`, it was there already."""
+
+    model: str
+    version: int
+    previous: int | None
+    sweep: str | None
+    run: str | None
+    run_id: str | None
+    scores: dict[str, float]  # val_<metric> and test_<metric>
+    comparison: "Comparison | None" = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, new: Version, old: Version | None, *rest: Any) -> "Promotion":
+        scores = scores_in(new.tags)
+        previous = old.version if old else None
+        return cls(new.name, new.version, previous, new.sweep, new.run, new.run_id, scores, *rest)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def promote_sweep(
+    folder: SweepFolder, trial: int | str | None, model: str, test: Any, force: bool
+) -> Promotion:
+    from sweep.promotion.candidate import Candidate
+    from sweep.promotion.gate import challenge
+
+    registry = Registry(folder.store, create=True)
+    with _one_move_at_a_time(folder.store), failing_plainly(folder.store, server(folder.store)):
+        registry.keep_copies(model)
+        candidate = Candidate.choose(folder, trial)
+        champion = registry.champion(model)
+        comparison, notes = None, list[str]()
+        if champion and champion.run_id != candidate.run_id:
+            comparison, notes = challenge(registry, candidate, champion, test, force)
+        elif test is not None:
+            notes.append("--test was not used: there is no other champion to compare with.")
+        if candidate.sweep.state != "finished":
+            notes.append(
+                f"The sweep is {candidate.sweep.state}, so it may yet find a better model."
+            )
+        version = _checked_version(registry, model, candidate)
+        if registry.champion(model) != champion:
+            raise SweepError(f"Someone moved {model}@champion meanwhile. Promote again.")
+        if champion is None or version.version != champion.version:
+            registry.make_champion(version)
+    return Promotion.of(version, champion, comparison, tuple(notes))
+
+
+def roll_back(store: Path, name: str) -> Promotion:
+    registry = Registry(store)
+    with _one_move_at_a_time(registry.store):
+        champion = registry.find(name)
+        return Promotion.of(registry.roll_back(name), champion)
+
+
+def _one_move_at_a_time(store: Path) -> AbstractContextManager[Any]:
+    """So that each move is judged against the champion that it replaces."""
+    if registry_uri(store) is None:
+        check_writable(store)
+    can_lock = store.is_dir() and not is_read_only(store)
+    return FileLock(store / ".promote.lock") if can_lock else nullcontext()
+
+
+def _checked_version(registry: Registry, model: str, candidate: "Candidate") -> Version:
+    """The run's version, made if need be, once it has been loaded back and found right."""
+    for version in registry.versions(model):
+        if version.run_id == candidate.run_id:
+            try:
+                candidate.check(registry.load(version))
+            except SweepError:  # the run still holds the model, so its copy can be mended
+                candidate.check(candidate.model)
+                registry.mend(version, candidate.model)
+                candidate.check(registry.load(version))
+            return version
+    candidate.check(candidate.model)
+    version = registry.add(
+        model, candidate.model, candidate.run_id, candidate.tags, candidate.description
+    )
+    try:
+        candidate.check(registry.load(version))
+    except SweepError:
+        registry.remove(version)
+        raise
+    return version

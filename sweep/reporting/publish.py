@@ -1,0 +1,98 @@
+"""Builds a sweep's report, and attaches it in MLflow."""
+
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sweep.messages import InputError, SweepError
+from sweep.model.storage import Member, StoredModel
+from sweep.surroundings import single_threaded
+from sweep.tracking import attachments
+from sweep.tracking.disk import write_whole
+from sweep.tracking.experiment import Experiment
+from sweep.tracking.failures import failing_plainly
+from sweep.tracking.folder import SweepFolder
+from sweep.tracking.standings import Standings
+from sweep.tracking.store import is_read_only, server
+
+if TYPE_CHECKING:
+    from sweep.reporting.page import Report
+
+
+def write_report(folder: SweepFolder, output: str | Path | None) -> Path:
+    reporter = Reporter(folder)
+    path = _destination(output, reporter.sweep.name)
+    try:
+        write_whole(path, reporter.report.html.encode())
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Give another -o.") from None
+    try:
+        reporter.attach()
+    except SweepError as error:
+        raise SweepError(f"The report is in {path}. {error}") from error
+    return path
+
+
+def _destination(output: str | Path | None, name: str) -> Path:
+    path = Path(output or ".").expanduser()
+    path = path / f"{name}-report.html" if path.is_dir() else path
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent}. Make it, or give another -o.")
+    if path.exists() and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path} exists and is no HTML file. Give -o a name that ends in .html.")
+    return path
+
+
+class Reporter:
+    def __init__(self, folder: SweepFolder) -> None:
+        self.sweep = Standings(folder)
+
+    @cached_property
+    def report(self) -> "Report":
+        from sweep.reporting.page import build_report
+
+        with single_threaded():
+            return build_report(self.sweep, self._model())
+
+    def attach(self, again: bool = True) -> None:
+        """A sweep has its summary run, and so a place for the report, once it has stopped."""
+        outcome, winner = self.sweep.outcome, self.sweep.winner
+        if not outcome or not outcome.run_id:
+            return
+        store = self.sweep.folder.store
+        if server(store) is None and is_read_only(store):
+            return
+        with self._reaching_mlflow():
+            if self._experiment.was_deleted or not self._experiment.is_active(outcome.run_id):
+                return
+            if not again and attachments.has_report(self._experiment, outcome.run_id):
+                return
+            if winner and winner.run_id and self._experiment.is_active(winner.run_id):
+                attachments.attach_plots(self._experiment, winner.run_id, self.report.plots)
+            attachments.attach_report(self._experiment, outcome.run_id, self.report.html)
+
+    def _reaching_mlflow(self) -> AbstractContextManager[None]:
+        return failing_plainly(self.sweep.folder.store, server(self.sweep.folder.store))
+
+    @cached_property
+    def _experiment(self) -> Experiment:
+        return Experiment(self.sweep.folder)
+
+    def _model(self) -> StoredModel | None:
+        """The winner's. With MLflow out of reach there is none, and the report says so."""
+        if not (winner := self.sweep.winner):
+            return None
+        with suppress(SweepError), self._reaching_mlflow():
+            if winner.name == "ensemble" and winner.run_id:  # it outlasts its members' runs
+                return self._experiment.model(winner.run_id)
+        with suppress(SweepError), self._reaching_mlflow():
+            members = [replace(self._member(n), share=share) for n, share in winner.members.items()]
+            return StoredModel(self.sweep.folder.encoder(), members)
+        return None
+
+    def _member(self, number: int) -> Member:
+        with suppress(SweepError):  # the weights leave the folder once MLflow holds them
+            return StoredModel.load(self.sweep.folder.model_path(number)).members[0]
+        return self._experiment.model(str(self.sweep.folder.trial(number).run_id)).members[0]

@@ -1,0 +1,152 @@
+"""From a table to a new sweep's folder: the split, the encoder, the arrays and the record."""
+
+import hashlib
+import platform
+import shutil
+import time
+import uuid
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweep.columns.encoder import Encoder
+from sweep.columns.options import ReadOptions
+from sweep.columns.table import build_table
+from sweep.files.reader import read_raw
+from sweep.messages import InputError
+from sweep.model.task import task_of
+from sweep.search.domains import word
+from sweep.search.overlap import record_seen
+from sweep.search.test_file import with_test_file
+from sweep.search.workers.pool import in_background
+from sweep.tracking.disk import flush, writing
+from sweep.tracking.folder import SweepFolder, slug
+from sweep.tracking.records import DataRecord, SeenRecord, SweepRecord
+from sweep.tracking.store import server
+from sweep.train.dataset import TEST, Dataset
+from sweep.train.splits import split_rows
+
+
+@dataclass(frozen=True)
+class Prepared:
+    record: DataRecord
+    encoder: Encoder
+    data: Dataset
+    seen: SeenRecord
+
+
+def prepare(
+    source: Any,
+    reading: ReadOptions,
+    folds: int | None,
+    test_size: float | None,
+    test: Any,
+    seed: int,
+) -> Prepared:
+    path = Path(source).expanduser().resolve() if isinstance(source, str | Path) else None
+    path = path if path and path.is_file() else None  # a pipe can be read only once
+    digest = in_background(file_digest, path) if path else None
+    table = build_table(read_raw(source, reading), reading)
+    assert table.target
+    split = split_rows(
+        [column.values for column in table.inputs],
+        table.y,
+        classes=bool(table.target.classes),
+        folds=folds,
+        test_size=test_size if test is None else 0.0,
+        groups=table.group_numbers,
+        order=table.order_values,
+        seed=seed,
+    )
+    seen_rows = np.flatnonzero(split.fold != TEST)
+    encoder, seen = table.fit(seen_rows), record_seen(table, seen_rows)
+    data = Dataset(
+        task_of(encoder.target),
+        *table.encode(encoder),
+        y=encoder.target.encode(table.y),
+        fold=split.fold,
+        cardinalities=np.array(encoder.cardinalities, np.int64),
+        units=split.units,
+    )
+    notes = [*table.notes, *split.notes]
+    if test is not None:
+        data, test_notes = with_test_file(data, encoder, seen, test, reading)
+        notes += test_notes
+    record = DataRecord(
+        name=table.name,
+        path=str(path) if path else None,
+        file_digest=digest.result() if digest else None,
+        fingerprint=table.fingerprint,
+        options=asdict(reading),
+        description=table.describe(),
+        notes=notes,
+        leaks=table.leaks,
+        rows=table.rows,
+        test_rows=len(data.test_rows),
+        folds=data.n_folds,
+        has_validation=data.has_validation,
+    )
+    return Prepared(record, encoder, data, seen)
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def choose_metric(given: str | None, data: Dataset) -> str:
+    known = data.task.metrics
+    named = {name.replace("_", ""): name for name in known}
+    metric = named.get(word(given).replace("_", "")) if given else known[0]
+    if metric is None:
+        raise InputError(
+            f'--metric is "{given}", but for {data.task.name} it must be one of {", ".join(known)}.'
+        )
+    guess = np.zeros((len(data.val_y), data.task.n_outputs), np.float32)
+    if metric not in data.task.scores(data.val_y, guess):
+        raise InputError(
+            f"{metric} is undefined here, since all validation rows have the same target. "
+            "Use another --metric, or more --folds."
+        )
+    return metric
+
+
+def library_versions(sweep_version: str) -> dict[str, str]:
+    libraries = ("torch", "optuna", "mlflow", "numpy", "pandas", "scikit-learn")
+    return {"sweep": sweep_version, "python": platform.python_version()} | {
+        n: version(n) for n in libraries
+    }
+
+
+def create_sweep(store: Path, name: str | None, prepared: Prepared, **options: Any) -> SweepFolder:
+    """A new folder, still locked. `options` are the fields of its record that the user chose."""
+    target = prepared.encoder.target
+    model_name = f"{slug(prepared.record.name)}-{slug(target.name)}"
+    with writing(store):
+        folder = SweepFolder.create(store, name, model_name)
+        try:
+            prepared.data.save(folder.arrays)
+            flush(*folder.arrays.iterdir())
+            folder.save_encoder(prepared.encoder.to_dict())
+            folder.save_seen(prepared.seen)
+            folder.save_record(  # last, since this file is what makes the folder a sweep
+                SweepRecord(
+                    id=uuid.uuid4().hex[:12],
+                    name=folder.name,
+                    model_name=model_name,
+                    created=time.time(),
+                    data=prepared.record,
+                    target=target.name,
+                    task=target.task,
+                    server=server(store),
+                    **options,
+                )
+            )
+        except BaseException:
+            shutil.rmtree(folder.path, ignore_errors=True)
+            folder.unlock()
+            raise
+    return folder

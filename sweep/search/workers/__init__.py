@@ -1,0 +1,1 @@
+"""Where trials train: processes on this machine, or the workers of a Dask cluster."""

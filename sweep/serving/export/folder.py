@@ -1,0 +1,97 @@
+"""A folder that predicts with neither `sweep` nor MLflow."""
+
+import csv
+import tempfile
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweep.columns.spreadsheets import as_text
+from sweep.messages import InputError, SweepError, quoted
+from sweep.serving.export.runtime import copy_runtime, requirements
+from sweep.serving.markdown import code, trained_on
+
+if TYPE_CHECKING:
+    from sweep.model.predictor import Predictor
+
+FORMATS = ("torch", "onnx")
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    files: list[str]
+    notes: list[str]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+
+def check_export(folder: Path, format: str) -> None:
+    if format not in FORMATS:
+        raise InputError(f"--format is {quoted(format)}. Use {' or '.join(FORMATS)}.")
+    if format == "onnx" and not all(map(find_spec, ("onnxscript", "onnxruntime"))):
+        raise InputError("--format onnx needs more: pip install onnx onnxruntime onnxscript")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{quoted(folder, 200)} exists. Give a new or empty folder.")
+
+
+def export_model(model: "Predictor", folder: Path, format: str) -> Export:
+    """Writes all of it or nothing."""
+    try:
+        (home := folder if folder.exists() else folder.parent).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home, prefix=".export-") as scratch:
+            notes = _write(model, Path(scratch), format == "onnx")
+            folder.mkdir(exist_ok=True)
+            paths = [path.rename(folder / path.name) for path in sorted(Path(scratch).iterdir())]
+    except OSError as error:
+        raise SweepError(f"{folder} cannot be written: {error.strerror}.") from error
+    return Export(folder, [path.name + "/" * path.is_dir() for path in paths], notes)
+
+
+def _write(model: "Predictor", folder: Path, onnx: bool) -> list[str]:
+    from sweep.serving.export.textbook import obstacle, write_textbook
+
+    model.stored.save(folder)
+    pages, notes, textbook = ["README.md", "predict.py"], [], None
+    libraries = ["onnxruntime" if onnx else "torch"]
+    if onnx:
+        from sweep.serving.export.graph import write_graph
+
+        write_graph(model, folder)
+    elif reason := obstacle(model):
+        notes.append(f"There is no tutorial-style model.pt: {reason}.")
+    else:
+        textbook = write_textbook(model, folder)
+        pages.append("network.py")
+        libraries += ["joblib", "scikit-learn"]
+    facts = {"model": model, "package": copy_runtime(folder), "onnx": onnx, "textbook": textbook}
+    for page in pages:
+        text = _templates().get_template(f"{page}.jinja").render(facts, scores=_scores(model))
+        (folder / page).write_text(text, "utf-8")
+    (folder / "requirements.txt").write_text("\n".join(requirements(*libraries)) + "\n")
+    with (folder / "example.csv").open("w", encoding="utf-8", newline="") as file:
+        for cells in (model.encoder.example.keys(), model.encoder.example.values()):
+            csv.writer(file).writerow(map(as_text, cells))
+    return notes
+
+
+def _templates() -> Any:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("sweep.serving.export"),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters.update(code=code, trained_on=trained_on, cell=lambda t: t.replace("|", r"\|"))
+    return templates
+
+
+def _scores(model: "Predictor") -> list[list[str]]:
+    def shown(key: str) -> str:
+        return f"{model.scores[key]:,.5g}" if key in model.scores else "-"
+
+    metrics = [key.removeprefix("val_") for key in model.scores if key.startswith("val_")]
+    return [[name, shown(f"val_{name}"), shown(f"test_{name}")] for name in sorted(metrics)]

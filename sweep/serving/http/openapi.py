@@ -1,0 +1,90 @@
+"""The OpenAPI document behind `/docs`, made from the model that is being served."""
+
+from typing import Any
+
+from sweep.model.predictor import Predictor
+from sweep.serving.http.protocol import CSV, JSON, MOST_BYTES, MOST_ROWS, PARQUET
+from sweep.serving.markdown import code, trained_on
+
+Schema = dict[str, Any]
+_ROW = {"$ref": "#/components/schemas/Row"}
+_ERRORS = {
+    "400": {"description": "The body cannot be parsed."},
+    "413": {"description": f"Over {MOST_BYTES // 2**20} MiB or {MOST_ROWS:,} rows."},
+    "422": {"description": "A column is missing or a value is bad. `detail` names both."},
+}
+
+
+def document(model: Predictor, needs_token: bool) -> Schema:
+    example = model.encoder.example
+    label = {"enum": model.classes} if model.classes else {"type": "number"}
+    answer = _object(
+        predictions=_array(label),
+        probabilities=_array(_object(**{str(c): {"type": "number"} for c in model.classes})),
+        warnings=_array({"type": "string"}),
+        model={"type": "string"},
+        version={"type": ["integer", "null"]},
+    )
+    scored = {name: {"type": "number"} for name in model.task.answer_columns} | {
+        "prediction": label
+    }
+    rows = {"schema": {"anyOf": [_ROW, _array(_ROW)]}, "example": example}
+    forms = {
+        JSON: {"schema": {"type": "object"}, "example": {"dataframe_records": [example]}},
+        CSV: {"schema": {"type": "string"}},
+        PARQUET: {"schema": {"type": "string", "format": "binary"}},
+    }
+    spec: Schema = {
+        "openapi": "3.1.0",
+        "info": {
+            "title": model.name,
+            "version": str(model.version or "export"),
+            "description": f"Predicts {code(model.target.name)}. Send every column; null is a "
+            "missing value. The example holds each column's median or most common label.",
+        },
+        "paths": {
+            "/predict": _post("Predict for one row or a list of rows", {JSON: rows}, answer),
+            "/invocations": _post(
+                "MLflow's scoring protocol", forms, _object(predictions=_array(_object(**scored)))
+            ),
+            "/health": _get("The version being served"),
+            "/metrics": _get("Prometheus metrics"),
+        },
+        "components": {"schemas": {"Row": _row(model)}},
+    }
+    if needs_token:
+        spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        spec["security"] = [{"token": []}]
+    return spec
+
+
+def _row(model: Predictor) -> Schema:
+    columns = {
+        column.name: {
+            "type": [*column.json_types, "null"],
+            "description": f"A {column.kind}. In training: {trained_on(column)}.",
+            "examples": [model.encoder.example[column.name]],
+        }
+        for column in model.encoder.columns
+    }
+    return _object(**columns) | {"required": model.columns}
+
+
+def _object(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties}
+
+
+def _array(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def _post(summary: str, content: Schema, answer: Schema) -> Schema:
+    success = {"description": "One answer a row.", "content": {JSON: {"schema": answer}}}
+    body = {"required": True, "content": content}
+    return {
+        "post": {"summary": summary, "requestBody": body, "responses": {"200": success} | _ERRORS}
+    }
+
+
+def _get(summary: str) -> Schema:
+    return {"get": {"summary": summary, "responses": {"200": {"description": "OK"}}}}

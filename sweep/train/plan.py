@@ -1,0 +1,50 @@
+"""What crosses between the coordinator and a worker."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from sweep.model.spec import Spec
+
+State = Literal["complete", "pruned", "diverged", "failed"]
+RUNGS = (0.2, 0.35, 0.5, 0.75)  # the shares of a trial's epochs at which it may be pruned
+
+
+@dataclass(frozen=True)
+class TrialPlan:
+    spec: Spec
+    seed: int = 0
+    metric: str = "rmse"
+    seconds: float = math.inf  # the schedule speeds up if it would not end within this time
+    thresholds: tuple[float, ...] = ()  # pruned if its best loss at a rung is above that rung's
+    device: str = "cpu"
+
+
+@dataclass
+class History:
+    """How training went. The losses are the sweep's common measure, as means over the folds."""
+
+    state: State = "complete"
+    train_loss: list[float] = field(default_factory=list)
+    val_loss: list[float] = field(default_factory=list)
+    rung_loss: list[float] = field(default_factory=list)  # the best so far, at each rung passed
+    best_epoch: int = 0  # counted from 1
+    best_loss: float = math.inf
+    epochs_done: float = 0.0  # with the share of a last epoch that the clock cut short
+    note: str = ""  # why it ended early
+    traceback: str = ""  # of the error that made it fail
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    history: History
+    seconds: float = 0.0
+    train: dict[str, float] = field(default_factory=dict)
+    val: dict[str, float] = field(default_factory=dict)
+    predictions: dict[str, np.ndarray] = field(default_factory=dict)  # train, val and test
+    tensors: dict[str, np.ndarray] = field(default_factory=dict)  # as a model stores them
+    n_inputs: int = 0
+    n_weights: int = 0  # of all folds
+    broke_worker: bool = False  # its process can train no more, and must be replaced

@@ -1,0 +1,143 @@
+"""What the loop asks of a training step, and the step that works for any module: autograd.
+
+The other step is `explicit.py`, the fast path for our own layers.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sweep.model.layers import TABLE, Layer, linears, shapes_of
+from sweep.train.batches import Batch, Batches, Chunk
+
+# Each takes outputs (folds, outputs, batch) and targets (folds, 1, batch), and gives a loss a row.
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "mse": partial(functional.mse_loss, reduction="none"),
+    "mae": partial(functional.l1_loss, reduction="none"),
+    "huber": partial(functional.huber_loss, reduction="none"),
+    "cross_entropy": lambda outputs, y: -outputs.log_softmax(1).gather(1, y),
+}
+
+
+class Weights:
+    """All the weights in one flat buffer, and their gradients in another.
+
+    So an optimizer's step, or a copy of the weights, is one call however many tensors there are.
+    """
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Sequence[int]],
+        device: torch.device,
+        matrices: Sequence[str] = (),
+        transposed: str = "",
+    ) -> None:
+        """`matrices` names the linear layers' weights, in order. The first is what `sparsity` acts
+        on, and all but the last are Muon's. The one that is `transposed` lies so in memory.
+        """
+        self.matrices, self.transposed = matrices, transposed
+        self.shapes = {name: shapes[name] for name in (*matrices, *shapes)}
+        self.flat = torch.zeros(sum(map(math.prod, shapes.values())), device=device)
+        self.grad = torch.zeros_like(self.flat)
+
+    def views(self, buffer: Tensor) -> dict[str, Tensor]:
+        """The tensors within `flat`, `grad` or any copy of them."""
+        parts = buffer.split([math.prod(shape) for shape in self.shapes.values()])
+        views = {}
+        for (name, shape), part in zip(self.shapes.items(), parts, strict=True):
+            is_transposed = name == self.transposed
+            views[name] = (
+                part.view(shape[0], shape[2], shape[1]).mT
+                if is_transposed
+                else part.view(tuple(shape))
+            )
+        return views
+
+
+def initial_tensors(
+    layers: list[Layer], n_folds: int, n_levels: int, seed: int
+) -> dict[str, Tensor]:
+    """As `nn.Linear` starts. Embeddings start near 0, so that a rare level says little."""
+    bounds = {TABLE: 0.1}
+    for layer in linears(layers):
+        bounds[layer.weight] = bounds[layer.bias] = layer.n_in**-0.5
+    generator = torch.Generator().manual_seed(seed)
+    return {
+        name: torch.empty(shape).uniform_(-bounds[name], bounds[name], generator=generator)
+        for name, shape in shapes_of(layers, n_folds, n_levels).items()
+    }
+
+
+class Step(Protocol):
+    weights: Weights
+
+    def forward(self, batch: Batch) -> None:
+        """Runs the networks, with dropout."""
+
+    def backward(self, batch: Batch) -> None:
+        """Takes that batch's loss, and leaves its gradient in `weights.grad`."""
+
+    def predict(self, flat: Tensor, batches: Batches) -> Iterator[Chunk]:
+        """Each chunk with its outputs filled in, by these weights and without dropout."""
+
+    def keep(self, flat: Tensor) -> None:
+        """Remembers these weights as the best so far."""
+
+    def kept_tensors(self) -> dict[str, Tensor]:
+        """Those weights, by name."""
+
+
+class AutogradStep:
+    """Trains any module from (folds, batch, inputs) to (folds, batch, outputs)."""
+
+    def __init__(self, module: nn.Module, loss: str, matrices: Sequence[str] = ()) -> None:
+        self.module, self.loss = module.train(), LOSSES[loss]
+        parameters = dict(module.named_parameters())
+        shapes = {name: parameter.shape for name, parameter in parameters.items()}
+        self.weights = Weights(shapes, next(module.parameters()).device, matrices)
+        # From here on the module's parameters and gradients live in the two flat buffers.
+        values, grads = self.weights.views(self.weights.flat), self.weights.views(self.weights.grad)
+        for name, parameter in parameters.items():
+            parameter.data = values[name].copy_(parameter.detach())
+            parameter.grad = grads[name]
+
+    def forward(self, batch: Batch) -> None:
+        self.outputs = self.module(*_arguments(batch)).mT
+
+    def backward(self, batch: Batch) -> None:
+        self.weights.grad.zero_()
+        loss = (self.loss(self.outputs, batch.y) * batch.share).sum()
+        loss.backward()
+
+    def predict(self, flat: Tensor, batches: Batches) -> Iterator[Chunk]:
+        parameters = self.weights.views(flat)
+        self.module.eval()
+        for chunk in batches.chunks():
+            for batch in chunk.batches:
+                outputs = torch.func.functional_call(self.module, parameters, _arguments(batch))
+                batch.outputs.copy_(outputs.mT)
+            yield chunk
+        self.module.train()
+
+    def keep(self, flat: Tensor) -> None:
+        buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
+        self.kept = buffers | self.weights.views(flat.clone())
+
+    def kept_tensors(self) -> dict[str, Tensor]:
+        return self.kept
+
+
+def _arguments(batch: Batch) -> tuple[Tensor, ...]:
+    return (batch.x,) if batch.table_rows is None else (batch.x, batch.table_rows)
+
+
+class OnePerFold(nn.ModuleList):
+    """Lets ordinary modules, from (batch, inputs) to (batch, outputs), train as a trial's folds."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([module(rows) for module, rows in zip(self, x, strict=True)])
