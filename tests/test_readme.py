@@ -97,3 +97,10 @@ def test_a_wheel_runs_the_python_example_from_another_folder(tmp_path):
     assert "prediction" in out
     assert out.splitlines()[-1] == str(site / "sweep" / "__init__.py")
     assert (tmp_path / "out" / "predict.py").exists()
+
+
+def test_the_design_names_only_files_and_tests_that_exist():
+    names = re.findall(r"`([\w/]+\.py|test_\w+)`", (ROOT / "docs" / "design.md").read_text())
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("*.py"))
+    found = {n: any((ROOT / "sweep").rglob(n)) or f"def {n}(" in tests for n in names}
+    assert len(found) > 40 and [name for name in found if not found[name]] == []

@@ -91,3 +91,10 @@ def test_the_report_and_promotion_use_one_thread_and_give_the_rest_back(
         assert seen == {1} and torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
+
+
+def test_the_command_shows_a_warning_that_nothing_expects(cli, houses, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import atexit, warnings\natexit.register(warnings.warn, 'something is amiss')\n"
+    )
+    assert "something is amiss" in cli("inspect", houses, env={"PYTHONPATH": str(tmp_path)}).stderr

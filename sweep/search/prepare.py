@@ -20,7 +20,7 @@ from sweep.messages import InputError
 from sweep.model.task import task_of
 from sweep.search.domains import word
 from sweep.search.overlap import record_seen
-from sweep.search.test_file import with_test_file
+from sweep.search.separate_test import with_test_file
 from sweep.search.workers.pool import in_background
 from sweep.tracking.disk import flush, writing
 from sweep.tracking.folder import SweepFolder, slug

@@ -108,3 +108,14 @@ def test_an_adaptive_cluster_with_no_worker_gets_some(houses, run, until, tmp_pa
         assert len(run(houses, "price", **options).trials) == 4
         assert adaptive.log[0][1] == {"status": "up", "n": jobs or 1}
         until(lambda: not made.scheduler.workers)
+
+
+def test_an_error_of_dasks_is_reported_as_itself(cluster, houses, tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise TypeError("could not serialize")
+
+    cluster.add_worker()
+    monkeypatch.setattr(Client, "scatter", refuse)
+    with pytest.raises(sweep.SweepError, match=r"Dask failed.*TypeError: could not serialize"):
+        sweep.run(houses, "price", trials=1, cluster=cluster.address, store=tmp_path, quiet=True)
+    assert "in refuse" in sweep.show(store=tmp_path).trial(0).traceback

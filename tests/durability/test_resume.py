@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
@@ -176,10 +176,10 @@ def test_a_script_with_no_guard_runs_two_sweeps_and_leaves_nothing(houses, tmp_p
 def test_a_sweep_runs_off_the_main_thread_and_records_its_command(houses, tmp_path):
     options = SMALL | {"set": {"epochs": 3, "optimizer": ["adam", "sgd"]}, "ensemble": False}
     options |= {"trials": 1, "store": tmp_path, "drop": ["age"]}
-    thread = threading.Thread(target=sweep.run, args=(houses, "price"), kwargs=options)
-    thread.start()
-    thread.join()
-    assert sweep.show(store=tmp_path).record.command.endswith(
+    with ThreadPoolExecutor(1) as thread:
+        result = thread.submit(sweep.run, houses, "price", **options).result()
+    assert result.state == "finished" and result.winner.test
+    assert result.record.command.endswith(
         "--target price --drop age --trials 1 --space plain --set epochs=3 "
         """--set 'optimizer=["adam", "sgd"]' --folds 1 --no-ensemble"""
     )

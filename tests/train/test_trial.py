@@ -203,19 +203,19 @@ def test_the_cost_model_learns_a_machine(make_data):
     data, costs = make_data(rows=2000), cost.CostModel(make_data(rows=2000))
 
     def epoch_seconds(spec):
-        """On a made-up machine that takes 1 ms for each step, and 2 ns for each multiplication."""
+        """On a made-up machine that takes 0.4 ms a step, and 0.3 ns for each weight and row."""
         trial = Trial(data, TrialPlan(spec))
-        return 1e-3 * trial.batches.n_steps + 2e-9 * trial.n_weights * len(data.train_rows[0])
+        return 4e-4 * trial.batches.n_steps + 3e-10 * trial.n_weights * len(data.train_rows[0])
 
     def spec(width, batch_size):
         return replace(BASE, widths=(width, width), batch_size=batch_size)
 
     unseen = [spec(96, 32), spec(16, 8), spec(384, 256)]
-    assert all(costs.epoch_seconds(s) < epoch_seconds(s) / 8 for s in unseen)
+    assert all(costs.epoch_seconds(s) < epoch_seconds(s) / 2 for s in unseen)
     for timed in [spec(8, 16), spec(512, 128)] * 5:
         costs.learn(timed, 10, 10 * epoch_seconds(timed))
     for s in unseen:
-        assert 0.4 < costs.epoch_seconds(s) / epoch_seconds(s) < 2.5
+        assert costs.epoch_seconds(s) == pytest.approx(epoch_seconds(s), rel=0.3)
 
 
 @pytest.mark.parametrize("epochs", [1, 2, 3, 5])
