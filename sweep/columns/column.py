@@ -1,7 +1,8 @@
 """What every kind of column provides, and what numbers and dates have in common.
 
 A kind is a frozen dataclass whose fields are stored in the model, so they hold every decision that
-training made. Its `detect` function recognises it. Then come `fit`, `parse` and `to_numbers`.
+training made. A function in its file, which `kinds.py` calls, recognises it in a table.
+Training then calls `fit`. Every row goes through `parse`, and then `to_numbers`.
 """
 
 import hashlib
@@ -79,7 +80,7 @@ class Column(ABC):
         return detected.values
 
     def to_numbers(self, values: np.ndarray) -> list[np.ndarray]:
-        """The numbers that a network gets from parsed values, one array for each of `features`."""
+        """The numbers that a network gets from parsed values, one array for each feature name."""
         return []
 
     @property
@@ -90,6 +91,11 @@ class Column(ABC):
     def n_codes(self) -> int:
         """How many codes its values can take. 0 if a network gets only numbers from it."""
         return 0
+
+    @property
+    def gap_codes(self) -> Sequence[float]:
+        """Numbers that stand for a gap, such as -200."""
+        return ()
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields as JSON has them: lists for tuples, and no infinite bounds."""
@@ -135,10 +141,6 @@ class MeasuredColumn(Column):
     def expected(self) -> str:
         """What a malformed cell is not."""
         return f"a {self.kind}"
-
-    @property
-    def gap_codes(self) -> Sequence[float]:
-        return ()
 
     def accept(self, cells: Cells, values: list[float | None], forced: bool) -> Detected | None:
         """None if too many cells are malformed for this kind. A few become gaps, for good."""

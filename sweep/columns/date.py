@@ -82,7 +82,7 @@ class DateColumn(MeasuredColumn):
         cells, readings = self.both_readings(column)
         order = self.order if self.fixed else dialect.day_order.chosen_for(column) or self.order
         if order is None and (example := _first_ambiguous(cells, readings)):
-            order = dialect.day_order.usual or _usual_order(example)
+            order = dialect.day_order.file_wide or _usual_order(example)
             warnings.append(
                 f"Column {quoted(self.name)}: {quoted(example)} is ambiguous, and is read {order} "
                 "first. Dates written as 2024-01-31 leave no doubt."
@@ -157,9 +157,14 @@ def _as_times(series: Any, choice: Choice, dialect: "Dialect") -> Detected | Non
 def as_dates(series: Any, choice: Choice, dialect: "Dialect") -> Detected | None:
     column = DateColumn(series.name, missing=tuple(map(normalised, choice.missing)))
     cells, readings = column.both_readings(series)
-    shown, order = dialect.day_order.shown.get(series.name), dialect.day_order.chosen_for(series)
+    shown, order = (
+        dialect.day_order.from_cells.get(series.name),
+        dialect.day_order.chosen_for(series),
+    )
     notes = []
-    if (example := _first_ambiguous(cells, readings)) and series.name not in dialect.day_order.said:
+    if (
+        example := _first_ambiguous(cells, readings)
+    ) and series.name not in dialect.day_order.from_options:
         problem = None
         if order is None:
             order = _guess_order(example, readings, dialect)
@@ -190,14 +195,14 @@ def _first_ambiguous(cells: Cells, readings: list[Readings]) -> str | None:
 
 def _guess_order(example: str, readings: list[Readings], dialect: "Dialect") -> str:
     """For a column in which no cell shows whether the day or the month comes first."""
-    if dialect.day_order.usual:
-        return dialect.day_order.usual
+    if dialect.day_order.file_wide:
+        return dialect.day_order.file_wide
     # Monthly rows, such as 01/02/2024 and 01/03/2024, share their day of the month.
     ambiguous = np.array([pair for pair in readings if is_ambiguous(pair)])
     for order, seconds in zip(ORDERS, ambiguous.T, strict=True):
         if len(ambiguous) > 2 and np.ptp(calendar(seconds, ["month"])) == 0:
             return order
-    is_european = dialect.separator == ";" or dialect.decimal.usual == ","
+    is_european = dialect.separator == ";" or dialect.decimal.file_wide == ","
     return "day" if is_european else _usual_order(example)
 
 
@@ -264,7 +269,7 @@ def _counted_from(number: float) -> tuple[float, float] | None:
 def time_of_day(cell: object) -> float | None:
     """Seconds since midnight; NaN for a gap; None for anything else."""
     text = (cell.replace(tzinfo=None).isoformat() if isinstance(cell, time) else str(cell)).strip()
-    if text.lower() in NOT_NUMBERS | {"<na>"}:
+    if text.lower() in NOT_NUMBERS:
         return math.nan
     parts = _TIME.fullmatch(text)
     # 18 and 18.30 are numbers; 18:30, 18.30.00 and 6 pm are times.

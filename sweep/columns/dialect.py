@@ -19,15 +19,15 @@ _DAY_AND_MONTH = re.compile(r"\s*\d\d?[./-] ?\d\d?[./-]")
 class Convention:
     """A file's answers to one of the two questions, by the name of the column."""
 
-    shown: Mapping[str, str] = field(default_factory=dict)  # by cells that have only one reading
-    said: Mapping[str, str] = field(default_factory=dict)  # by the user's options
-    usual: str | None = None  # what all the columns in `shown` agree on, if they do
+    from_cells: Mapping[str, str] = field(default_factory=dict)  # those with only one reading
+    from_options: Mapping[str, str] = field(default_factory=dict)
+    file_wide: str | None = None  # what all the columns in `from_cells` agree on, if they do
 
     def chosen_for(self, cells: Any) -> str | None:
         """For a column of the file. A list of cells comes from no file."""
         if isinstance(cells, list):
             return None
-        return self.said.get(cells.name) or self.shown.get(cells.name)
+        return self.from_options.get(cells.name) or self.from_cells.get(cells.name)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Dialect:
     @property
     def likely_decimal(self) -> str | None:
         """For a column that shows no mark. Semicolons separate cells where commas are decimal."""
-        return self.decimal.usual or ("," if self.separator == ";" else None)
+        return self.decimal.file_wide or ("," if self.separator == ";" else None)
 
 
 NO_DIALECT = Dialect()

@@ -116,11 +116,13 @@ class NumberColumn(MeasuredColumn):
         """Reads 1,234 or 1.234 where its column shows no decimal mark."""
         # The two readings differ a thousandfold, so often only one is like the training values.
         low, high = min(self.low / 10, self.low * 10), max(self.high / 10, self.high * 10)
-        unit = 100 if self.fractions and "%" in cell else 1
+        divisor = 100 if self.fractions and "%" in cell else 1
         fitting = [
             value
             for value in readings
-            if value is not None and low <= value / unit <= high and not (self.whole and value % 1)
+            if value is not None
+            and low <= value / divisor <= high
+            and not (self.whole and value % 1)
         ]
         if len(fitting) == 1:
             return fitting[0]
@@ -154,7 +156,7 @@ def detect_numbers(
     unit, is_forced = shared_unit(sample), choice.kind is not None
     if not (is_forced or unit or mostly_readable(sample, number_readings)):
         return None
-    shown, mark = dialect.decimal.shown.get(series.name), dialect.decimal.chosen_for(series)
+    shown, mark = dialect.decimal.from_cells.get(series.name), dialect.decimal.chosen_for(series)
     guess, notes = (None, []) if shown else _guess_mark(series, unit, dialect)
     if mark is not None:
         notes = []
@@ -299,10 +301,10 @@ def _guess_mark(series: Any, unit: str, dialect: "Dialect") -> tuple[str | None,
         return ".", []
     if groups_thousands or is_money:
         mark = other
-        if (groups_thousands and is_money) or mark == dialect.decimal.usual:
+        if (groups_thousands and is_money) or mark == dialect.decimal.file_wide:
             return mark, []
     elif written == ".":
-        mark = "," if dialect.decimal.usual == "," and dialect.separator != "," else "."
+        mark = "," if dialect.decimal.file_wide == "," and dialect.separator != "," else "."
     else:
         mark = "," if is_european else "."
     value = choose(readings[doubtful[0]], mark == ",")

@@ -52,12 +52,12 @@ class BasePredictor(ABC):
     def answers(self, parsed: Parsed, index: Any = None) -> "pd.DataFrame":
         import pandas as pd
 
-        predicted = self.outputs(*self.encoder.encode(parsed.values))
+        predicted = self.predict_encoded(*self.encoder.encode(parsed.values))
         named = dict(zip(self.task.answer_columns, self.task.answers(predicted), strict=True))
         return pd.DataFrame(named, index=index).infer_objects()
 
     @abstractmethod
-    def outputs(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def predict_encoded(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """The task's predicted values for encoded rows: (rows, n_outputs), in float32."""
 
 

@@ -32,8 +32,8 @@ class Features(nn.Module):
     basis_mean: Tensor
     hot_source: Tensor  # (one-hot inputs,) the category column that each one reads
     hot_level: Tensor
-    embedded: Tensor  # the category columns that are looked up in a learnt table
-    embedded_start: Tensor  # where each one's rows start in that table
+    embedded: Tensor  # the category columns that get a learnt embedding
+    embedded_start: Tensor  # where each one's levels start among the embeddings
 
     def __init__(self, spec: Spec, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class Features(nn.Module):
         parts = (self.center, self.flagged, self.basis_source, self.hot_source)
         self.width = sum(map(len, parts))
         self.has_flags, self.has_basis, self.has_hot = (len(part) > 0 for part in parts[1:])
-        self.has_table = len(self.embedded) > 0
+        self.has_embeddings = len(self.embedded) > 0
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
         z = scaled(numbers, self.center, self.scale, self.scaling)
@@ -58,8 +58,8 @@ class Features(nn.Module):
             parts.append((codes.index_select(1, self.hot_source) == self.hot_level).float())
         return torch.cat(parts, 1)  # (rows, width)
 
-    def table_rows(self, codes: Tensor) -> Tensor | None:
-        """Where each row's labels are in the learnt table, (rows, embedded), if there is one."""
-        if not self.has_table:
+    def embedding_rows(self, codes: Tensor) -> Tensor | None:
+        """Where each row's labels are among the learnt embeddings: (rows, embedded), or None."""
+        if not self.has_embeddings:
             return None
         return codes.index_select(1, self.embedded) + self.embedded_start

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from .spec import Spec
 
-TABLE = "table"  # the name of the category embeddings, (folds, levels, EMBEDDING_SIZE)
+EMBEDDINGS = "table"  # the categories' learnt vectors, (folds, levels, EMBEDDING_SIZE)
 EMBEDDING_SIZE = 8
 
 
@@ -54,4 +54,4 @@ def shapes_of(layers: list[Layer], n_folds: int, n_levels: int) -> dict[str, tup
     """Of every learnt tensor, by its stored name. The matrices come first, in their order."""
     matrices = {layer.weight: (n_folds, layer.n_in, layer.n_out) for layer in linears(layers)}
     biases = {layer.bias: (n_folds, 1, layer.n_out) for layer in linears(layers)}
-    return {**matrices, **biases, TABLE: (n_folds, n_levels, EMBEDDING_SIZE)}
+    return {**matrices, **biases, EMBEDDINGS: (n_folds, n_levels, EMBEDDING_SIZE)}

@@ -65,11 +65,11 @@ def auc(y: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(areas))
 
 
-METRICS: dict[str, Metric] = {
-    f.__name__: f for f in (rmse, mae, r2, log_loss, accuracy, balanced_accuracy, f1, auc)
-}
+_LOWER_IS_BETTER = (rmse, mae, log_loss)
+_HIGHER_IS_BETTER = (r2, accuracy, balanced_accuracy, f1, auc)
+METRICS: dict[str, Metric] = {f.__name__: f for f in (*_LOWER_IS_BETTER, *_HIGHER_IS_BETTER)}
 
 
 def sign(metric: str) -> int:
     """1 where lower is better, -1 where higher is."""
-    return 1 if metric in ("rmse", "mae", "log_loss") else -1
+    return 1 if METRICS[metric] in _LOWER_IS_BETTER else -1

@@ -1,6 +1,7 @@
 """A trial's networks, one for each fold, as a plain module. It scores, serves and exports."""
 
 from collections.abc import Callable, Mapping
+from typing import assert_never
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .features import Features
-from .layers import TABLE, Activation, Dropout, Linear, layers_of, linears, shapes_of
+from .layers import EMBEDDINGS, Activation, Dropout, Linear, layers_of, linears, shapes_of
 from .spec import Spec
 from .storage import Member
 from .task import Task
@@ -34,30 +35,32 @@ class Layers(nn.Module):
         self.eval()  # no dropout, until a training step asks for it
 
     def forward(
-        self, x: Tensor, table_rows: Tensor | None = None, fold: int | None = None
+        self, x: Tensor, embedding_rows: Tensor | None = None, fold: int | None = None
     ) -> Tensor:
         """From (folds, rows, inputs) to (folds, rows, outputs). With `fold`, only that network.
 
-        If all folds get the same rows, `x` and `table_rows` may leave out their first axis.
+        If all folds get the same rows, `x` and `embedding_rows` may leave out their first axis.
         """
 
         def tensor(name: str) -> Tensor:
             stacked = getattr(self, name)
             return stacked if fold is None else stacked[fold : fold + 1]
 
-        table = tensor(TABLE)
-        x = x.expand(len(table), -1, -1)
-        if table_rows is not None:
-            folds = torch.arange(len(table), device=x.device).view(-1, 1, 1)
-            x = torch.cat([x, table[folds, table_rows].flatten(2)], 2)
+        embeddings = tensor(EMBEDDINGS)
+        x = x.expand(len(embeddings), -1, -1)
+        if embedding_rows is not None:
+            folds = torch.arange(len(embeddings), device=x.device).view(-1, 1, 1)
+            x = torch.cat([x, embeddings[folds, embedding_rows].flatten(2)], 2)
         for layer in self.layers:
             match layer:
                 case Linear():
                     x = torch.baddbmm(tensor(layer.bias), x, tensor(layer.weight))
                 case Activation():
                     x = ACTIVATIONS[layer.name](x)
-                case Dropout() if self.training:
-                    x = functional.dropout(x, layer.rate)
+                case Dropout():
+                    x = functional.dropout(x, layer.rate) if self.training else x
+                case _:
+                    assert_never(layer)
         return x
 
 
@@ -78,7 +81,9 @@ class Network(nn.Module):
 
     def forward(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
         """The mean over all folds, or one fold's alone: (rows, outputs)."""
-        outputs = self.learnt(self.features(numbers, codes), self.features.table_rows(codes), fold)
+        outputs = self.learnt(
+            self.features(numbers, codes), self.features.embedding_rows(codes), fold
+        )
         return self.task.link(outputs, self.log_link).mean(0)
 
 

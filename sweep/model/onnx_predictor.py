@@ -17,7 +17,7 @@ class OnnxPredictor(BasePredictor):
         super().__init__(StoredModel.load(folder))
         self.session = onnxruntime.InferenceSession(folder / GRAPH)
 
-    def outputs(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def predict_encoded(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
         outputs = np.empty((len(numbers), self.task.n_outputs), np.float32)
         arrays = {"numbers": numbers, "codes": codes}
         for start in range(0, len(numbers), _ROWS_PER_PASS):

@@ -30,7 +30,7 @@ class Predictor(BasePredictor):
     def load(cls, folder: str | Path) -> "Predictor":
         return cls(StoredModel.load(Path(folder)), Path(folder).resolve().name)
 
-    def outputs(
+    def predict_encoded(
         self, numbers: np.ndarray, codes: np.ndarray, fold: int | None = None
     ) -> np.ndarray:
         """Of all folds' networks, or only of those that validated on `fold`."""
@@ -54,8 +54,8 @@ class _Pyfunc(Predictor):
         if isinstance(rows, pd.DataFrame) and len(rows) == 1:
             cells = rows.iloc[0].to_dict()
             if all(isinstance(cell, list | tuple | np.ndarray) for cell in cells.values()):
-                return super().predict(cells)
-        return super().predict(rows)
+                return super().predict(cells, dialect)
+        return super().predict(rows, dialect)
 
 
 def _load_pyfunc(data_path: str) -> Predictor:

@@ -100,7 +100,7 @@ class Candidate:
         for rows, scored, fold in parts:
             some = sample_rows(np.arange(len(rows)), _CHECKED_ROWS)
             same = same and np.allclose(
-                model.outputs(data.numbers[rows[some]], data.codes[rows[some]], fold),
+                model.predict_encoded(data.numbers[rows[some]], data.codes[rows[some]], fold),
                 scored[some],
                 rtol=_TOLERANCE,
                 atol=_TOLERANCE,

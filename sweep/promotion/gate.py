@@ -149,7 +149,9 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
         raise InputError(f"--test has {cause}. Give new rows, with their {target}.")
     metric = candidate.sweep.metric
     theirs, ours = (
-        model.task.score(metric, y[rows], model.outputs(inputs.numbers[rows], inputs.codes[rows]))
+        model.task.score(
+            metric, y[rows], model.predict_encoded(inputs.numbers[rows], inputs.codes[rows])
+        )
         for model, (inputs, y, _) in zip(models, as_read, strict=True)
     )
     if np.isnan(theirs):

@@ -24,7 +24,7 @@ from sweep.train.plan import History, TrialPlan, TrialResult
 
 CURVE_POINTS = 200
 SHORTEST_TRIAL = 0.25  # seconds
-GIVE_UP_AFTER = 25  # trials, if none of them was complete
+GIVE_UP_AFTER = 25  # with no model yet: trials that failed, or any trials once the time is up
 WRAP_UP_SECONDS = 10  # the longest that a stop waits for a first model
 MOST_UNSAVED = 8  # results; past this, training waits for the disk
 WAITING_SECONDS = 10  # with no worker for this long, the user is told
@@ -70,10 +70,10 @@ class Coordinator:
         self.saving: deque[Future[TrialRecord]] = deque()
         self.has_model = self.wrapping_up = False
         # With no time limit a sweep is repeatable, so a trial that a stop cut short runs again.
-        self.stand_ins: dict[int, TrialRecord] = {}
+        self.cut_short_trials: dict[int, TrialRecord] = {}
         for trial in folder.trials():
             if trial.cut_short and self.sweep.seconds is None:
-                self.stand_ins[trial.number] = trial
+                self.cut_short_trials[trial.number] = trial
             else:
                 self._note(trial)
         self.study = Study(self.sweep, self.data, folder.journal, self.trials)
@@ -86,14 +86,14 @@ class Coordinator:
             self.logger.log_missing(self.trials)
             baselines = in_background(self._baselines)
             self._train()
-            self.logger.log_missing(self.stand_ins.values())
-            for trial in self.stand_ins.values():
+            self.logger.log_missing(self.cut_short_trials.values())
+            for trial in self.cut_short_trials.values():
                 self._note(trial)
             if self.stop.is_set() and not self.has_model:
                 self._wrap_up()
             self.pool.close()
             self._wait_for_disk(0)
-            if self.running or self.lost or self.stand_ins:
+            if self.running or self.lost or self.cut_short_trials:
                 self.study.restore(self.trials)  # or it would show them as running for ever
             outcome = Outcome(state="finished" if self.has_model else "failed", seconds=0)
             outcome = outcome.but(state="interrupted") if self.stop.is_set() else outcome
@@ -197,7 +197,7 @@ class Coordinator:
                 result = TrialResult(history, time.time() - running.started)
             trial = _record(running, result, self.elapsed)
             trial = trial.but(cut_short=self.wrapping_up and trial.state == "complete")
-            if self.stand_ins.pop(trial.number, None):
+            if self.cut_short_trials.pop(trial.number, None):
                 self.folder.discard_trial(trial.number)
             self.saving.append(self.writer.submit(self._save, trial, running.plan, result))
             self.study.tell(trial)
@@ -241,6 +241,7 @@ def _record(running: Running, result: TrialResult, elapsed: float) -> TrialRecor
         best_loss=history.best_loss if n else None,
         best_epoch=history.best_epoch,
         epochs_trained=n,
+        epochs_done=history.epochs_done,
         n_inputs=result.n_inputs,
         n_weights=result.n_weights,
         started=running.started,

@@ -33,7 +33,7 @@ def build_ensemble(
         return None
     return EnsembleRecord(
         members=shares,
-        train=data.task.scores(data.probe_y, blended(folder, shares, "train")),
+        train=data.task.scores(data.train_sample_y, blended(folder, shares, "train")),
         val=data.task.scores(data.val_y, blended(folder, shares, "val")),
     )
 

@@ -58,7 +58,7 @@ def prepare(
         folds=folds,
         test_size=test_size if test is None else 0.0,
         groups=table.group_numbers,
-        order=table.order_values,
+        times=table.order_values,
         seed=seed,
     )
     seen_rows = np.flatnonzero(split.fold != TEST)

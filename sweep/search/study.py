@@ -132,7 +132,7 @@ class Study:
     def _learn_from(self, trial: TrialRecord) -> None:
         self.pruner.add(trial)
         if trial.state in ("complete", "pruned"):
-            self.costs.learn(trial.spec, trial.epochs_trained, trial.seconds)
+            self.costs.learn(trial.spec, trial.epochs_done or trial.epochs_trained, trial.seconds)
         if trial.state == "complete":
             self.best = min(
                 self.best or trial, trial, key=lambda t: rank_of(t.val, self.sweep.metric)

@@ -108,7 +108,7 @@ def _keep(warning: str, kept: dict[str, str]) -> None:
 
 
 def _has_decimal_commas(dialect: Dialect) -> bool:
-    return set({**dialect.decimal.shown, **dialect.decimal.said}.values()) == {","}
+    return set({**dialect.decimal.from_cells, **dialect.decimal.from_options}.values()) == {","}
 
 
 def _with_commas(answers: pd.Series) -> pd.Series:

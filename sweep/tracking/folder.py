@@ -261,7 +261,7 @@ class SweepFolder:
         return self._trial_file(number, "model")
 
     def predictions(self, number: int, part: str) -> np.ndarray:
-        """A complete trial's outputs on the `train` probe, `val` (out of fold) or `test` rows."""
+        """A complete trial's outputs on the `train` sample, `val` (out of fold) or `test` rows."""
         path = self._trial_file(number, "npz")
         with self._reading(f"trials/{path.name}"), np.load(path) as parts:
             return parts[part]

@@ -94,6 +94,7 @@ class TrialRecord(Record):
     best_loss: float | None = None
     best_epoch: int = 0
     epochs_trained: int = 0
+    epochs_done: float = 0.0  # with only a share of one that the clock cut short; 0 in format 1
     n_inputs: int = 0
     n_weights: int = 0  # of all its folds
     started: float = 0.0

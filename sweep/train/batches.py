@@ -16,7 +16,7 @@ CHUNK_VALUES = 2**18  # inputs are gathered this many at a time, to stay in the 
 class Batch(NamedTuple):
     x: Tensor  # (folds, batch, inputs)
     x_t: Tensor  # the same, transposed once here since making a view costs a microsecond
-    table_rows: Tensor | None  # (folds, batch, embedded columns)
+    embedding_rows: Tensor | None  # (folds, batch, embedded columns)
     y: Tensor  # (folds, 1, batch)
     share: Tensor  # (folds, 1, batch) each row's share of its batch's loss; 0 for padding
     outputs: Tensor  # (folds, outputs, batch) where a step leaves them
@@ -66,12 +66,17 @@ class Batches:
         shape = min(self.n_steps, max(1, CHUNK_VALUES // values_per_step)), n_folds
         self.x = self.share.new_empty(*shape, size, inputs.features.width, dtype=inputs.dtype)
         n_embedded = len(inputs.features.embedded)
-        self.table_rows = self.share.new_empty(*shape, size, n_embedded, dtype=torch.int64)
+        self.embedding_rows = self.share.new_empty(*shape, size, n_embedded, dtype=torch.int64)
         y = inputs.y.new_empty(*shape, 1, size)
         outputs = self.share.new_empty(*shape, inputs.n_outputs, size)
         slots = [
             Batch(
-                x, x.mT, self.table_rows[i] if n_embedded else None, y[i], self.share[i], outputs[i]
+                x,
+                x.mT,
+                self.embedding_rows[i] if n_embedded else None,
+                y[i],
+                self.share[i],
+                outputs[i],
             )
             for i, x in enumerate(self.x)
         ]
@@ -98,6 +103,6 @@ class Batches:
             if not self.is_gathered:
                 n = len(chunk.batches)
                 rows = torch.from_numpy(self.index[first : first + n].ravel()).to(self.x.device)
-                self.inputs.gather(rows, self.x[:n].flatten(0, 2), chunk.y, self.table_rows[:n])
+                self.inputs.gather(rows, self.x[:n].flatten(0, 2), chunk.y, self.embedding_rows[:n])
             yield chunk
         self.is_gathered = len(self._chunks) == 1

@@ -34,7 +34,7 @@ def epoch_parts(data: Dataset, spec: Spec) -> np.ndarray:
     The constants were measured on that core. `CostModel` corrects each part for another machine.
     """
     layers, rows = expected_layers(data, spec), len(data.train_rows[0])
-    judged_rows = len(data.val_rows[0]) + len(data.probe_rows[0])
+    judged_rows = len(data.val_rows[0]) + len(data.train_sample_rows[0])
     steps = math.ceil(rows / spec.batch_rows(rows))
     starting = 150e-6 + steps * (20e-6 + 20e-6 * len(layers))
     # A forward pass takes 2 operations a weight, and a backward 4, or 2 in the first layer.

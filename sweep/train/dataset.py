@@ -80,13 +80,13 @@ class Dataset:
         return self.y[self.test_rows]
 
     @cached_property
-    def probe_rows(self) -> list[np.ndarray]:
+    def train_sample_rows(self) -> list[np.ndarray]:
         """Up to 2,000 training rows in all, drawn at random, that give the train scores."""
         return [sample_rows(rows, 2000 // self.n_folds) for rows in self.train_rows]
 
     @cached_property
-    def probe_y(self) -> np.ndarray:
-        return self.y[np.concatenate(self.probe_rows)]
+    def train_sample_y(self) -> np.ndarray:
+        return self.y[np.concatenate(self.train_sample_rows)]
 
     @cached_property
     def sorted_sample(self) -> np.ndarray:

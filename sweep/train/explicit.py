@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from sweep.model.layers import (
-    TABLE,
+    EMBEDDINGS,
     Activation,
     Dropout,
     Layer,
@@ -69,7 +69,7 @@ class ExplicitStep:
         first, last = linears(layers)[0], linears(layers)[-1]
         self.layers = layers_of(_with_spare_units(spec), first.n_in, last.n_out)
         self.true_shapes = {name: tensor.shape for name, tensor in tensors.items()}
-        shapes = shapes_of(self.layers, *tensors[TABLE].shape[:2])
+        shapes = shapes_of(self.layers, *tensors[EMBEDDINGS].shape[:2])
         matrices = [layer.weight for layer in linears(layers)]
         self.weights = Weights(shapes, batches.x.device, matrices, transposed=last.weight)
         for name, view in self.without_spare_units(self.weights.flat).items():
@@ -151,8 +151,10 @@ class Stack:
     ) -> None:
         """With no `dropout_rng`, no units are dropped."""
         x, self.lookup = example.x, None
-        if example.table_rows is not None:
-            self.lookup = Lookup(x, example.table_rows.shape[2], weights[TABLE], grads[TABLE])
+        if example.embedding_rows is not None:
+            self.lookup = Lookup(
+                x, example.embedding_rows.shape[2], weights[EMBEDDINGS], grads[EMBEDDINGS]
+            )
             x = self.lookup.out
         built: list[Any] = []
         for layer in layers:
@@ -164,16 +166,20 @@ class Stack:
                     )
                 case Activation(name):
                     built.append(ACTIVATION_LAYERS[name](x))
-                case Dropout(rate) if dropout_rng:
-                    built.append(ExplicitDropout(x, rate, dropout_rng))
+                case Dropout(rate):
+                    built += [ExplicitDropout(x, rate, dropout_rng)] if dropout_rng else []
+                case _:
+                    raise NotImplementedError(
+                        f"`can_train` allows {layer}, but it is not built here"
+                    )
             x = built[-1].out
         self.first, self.last, self.is_float32 = built[0], built[-1], x.dtype == torch.float32
         self.forwards = [layer.forward for layer in built]
         self.backwards = [layer.backward for layer in reversed(built[1:])]
 
     def forward(self, batch: Batch) -> None:
-        if self.lookup and batch.table_rows is not None:
-            self.lookup.forward(batch.x, batch.table_rows)
+        if self.lookup and batch.embedding_rows is not None:
+            self.lookup.forward(batch.x, batch.embedding_rows)
         else:
             self.first.x, self.first.x_t = batch.x, batch.x_t
         if self.is_float32:

@@ -68,27 +68,29 @@ class ExplicitHead(ExplicitLinear):
 
 
 class Lookup:
-    """Category embeddings: the batch's fixed inputs, then a row of the table for each column."""
+    """Category embeddings: the batch's fixed inputs, then a learnt vector for each column."""
 
-    def __init__(self, x: Tensor, n_columns: int, table: Tensor, d_table: Tensor) -> None:
-        folds, levels, size = table.shape
-        self.table, self.d_table = table.view(-1, size), d_table.view(-1, size)
+    def __init__(self, x: Tensor, n_columns: int, embeddings: Tensor, d_embeddings: Tensor) -> None:
+        folds, levels, size = embeddings.shape
+        self.embeddings, self.d_embeddings = embeddings.view(-1, size), d_embeddings.view(-1, size)
         self.start = torch.arange(folds, device=x.device).view(-1, 1, 1) * levels
         self.rows = self.start.new_zeros(*x.shape[:2], n_columns)
         self.out = x.new_empty(*x.shape[:2], x.shape[2] + n_columns * size)
         self.fixed, self.learnt = self.out.split([x.shape[2], n_columns * size], 2)
 
-    def forward(self, x: Tensor, table_rows: Tensor) -> Tensor:
-        torch.add(table_rows, self.start, out=self.rows)
+    def forward(self, x: Tensor, embedding_rows: Tensor) -> Tensor:
+        torch.add(embedding_rows, self.start, out=self.rows)
         self.fixed.copy_(x)
-        self.learnt.copy_(self.table.index_select(0, self.rows.view(-1)).view(self.learnt.shape))
+        self.learnt.copy_(
+            self.embeddings.index_select(0, self.rows.view(-1)).view(self.learnt.shape)
+        )
         return self.out
 
     def backward(self, grad: Tensor, weight: Tensor) -> None:
         """`grad` and `weight` are those of the ExplicitLinear that follows."""
         d_learnt = torch.bmm(grad, weight[:, self.fixed.shape[2] :].mT)
-        self.d_table.zero_().index_add_(
-            0, self.rows.view(-1), d_learnt.view(-1, self.table.shape[1])
+        self.d_embeddings.zero_().index_add_(
+            0, self.rows.view(-1), d_learnt.view(-1, self.embeddings.shape[1])
         )
 
 

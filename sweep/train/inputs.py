@@ -111,7 +111,7 @@ class Inputs:
                 rows = slice(start, start + n_rows)
                 self.cache[rows] = features(self.numbers[rows], self.codes[rows])
 
-    def gather(self, rows: Tensor, x: Tensor, y: Tensor, table_rows: Tensor) -> None:
+    def gather(self, rows: Tensor, x: Tensor, y: Tensor, embedding_rows: Tensor) -> None:
         """Fills the three buffers with these rows."""
         if self.cache is not None:
             torch.index_select(self.cache, 0, rows, out=x)
@@ -119,5 +119,7 @@ class Inputs:
             numbers, codes = self.numbers.index_select(0, rows), self.codes.index_select(0, rows)
             x.copy_(self.features(numbers, codes))
         torch.index_select(self.y, 0, rows, out=y.view(-1))
-        if self.features.has_table:
-            table_rows.flatten(0, 2)[:] = self.features.table_rows(self.codes.index_select(0, rows))  # type: ignore[assignment]
+        if self.features.has_embeddings:
+            embedding_rows.flatten(0, 2)[:] = self.features.embedding_rows(
+                self.codes.index_select(0, rows)
+            )  # type: ignore[assignment]

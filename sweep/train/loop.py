@@ -23,7 +23,7 @@ def train(
     validation: Validation,
     plan: TrialPlan,
     seconds: float = math.inf,
-    stop: Callable[[], bool] = bool,
+    stop: Callable[[], bool] = lambda: False,
 ) -> History:
     """Trains for the spec's epochs, or as many as fit in `seconds`. The step keeps the best one."""
     optimizer = optimizer_for(plan.spec, step.weights, batches.x.dtype)

@@ -72,38 +72,38 @@ def _joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def units_of_test_file(
-    columns: list[np.ndarray], y: np.ndarray, groups: np.ndarray | None, order: np.ndarray | None
+    columns: list[np.ndarray], y: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None
 ) -> np.ndarray:
     """For each row of a separate test table, the set of rows that it is resampled with."""
     units = copies(columns, y)
     if groups is not None:
         units = _joined(units, groups)
-    return units if order is None else _time_blocks(units, order)
+    return units if times is None else _time_blocks(units, times)
 
 
-def _time_blocks(units: np.ndarray, order: np.ndarray) -> np.ndarray:
+def _time_blocks(units: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Merges units into stretches of time, since the errors of neighbouring rows go together."""
-    by_time = np.argsort(order, kind="stable")
+    by_time = np.argsort(times, kind="stable")
     # Rows of one moment get one rank, and so stay together.
-    ranks = np.searchsorted(order[by_time], order)
-    blocks = ranks * TIME_BLOCKS // len(order)
+    ranks = np.searchsorted(times[by_time], times)
+    blocks = ranks * TIME_BLOCKS // len(times)
     if len(np.unique(blocks)) < FEWEST_TIME_BLOCKS:  # a coarse column, such as the year
-        blocks = np.argsort(by_time) * TIME_BLOCKS // len(order)
+        blocks = np.argsort(by_time) * TIME_BLOCKS // len(times)
     first_block = np.full(units.max() + 1, TIME_BLOCKS)
     np.minimum.at(first_block, units, blocks)
     return first_block[units]
 
 
-def _deal(order: np.ndarray, sizes: np.ndarray, shares: list[float]) -> np.ndarray:
+def _deal(sequence: np.ndarray, sizes: np.ndarray, shares: list[float]) -> np.ndarray:
     """Deals units out in this order, each to the part that is furthest below its share."""
-    if sizes[order].max() == 1:  # the same deal without a loop
-        due = np.concatenate([(np.arange(len(order) * s + 1) + 0.5) / s for s in shares])
+    if sizes[sequence].max() == 1:  # the same deal without a loop
+        due = np.concatenate([(np.arange(len(sequence) * s + 1) + 0.5) / s for s in shares])
         parts = np.repeat(
-            np.arange(len(shares)), [np.ceil(len(order) * s + 1).astype(int) for s in shares]
+            np.arange(len(shares)), [np.ceil(len(sequence) * s + 1).astype(int) for s in shares]
         )
-        return parts[np.argsort(due, kind="stable")[: len(order)]]
+        return parts[np.argsort(due, kind="stable")[: len(sequence)]]
     held, dealt = [0.0] * len(shares), []
-    for size in sizes[order].tolist():
+    for size in sizes[sequence].tolist():
         part = min(range(len(shares)), key=lambda p: (held[p] + 0.5) / shares[p])
         held[part] += size
         dealt.append(part)
@@ -118,7 +118,7 @@ def split_rows(
     folds: int | None = None,
     test_size: float | None = None,
     groups: np.ndarray | None = None,
-    order: np.ndarray | None = None,
+    times: np.ndarray | None = None,
     seed: int = 0,
 ) -> Split:
     n, notes = len(y), []
@@ -138,12 +138,12 @@ def split_rows(
     if folds is None and n < FEWEST_TO_VALIDATE and not test_size:
         notes.append("No row can be spared for validation, so trials are scored on training rows.")
         return Split(np.full(n, ALWAYS_TRAIN, np.int8), units, notes)
-    if order is not None:
+    if times is not None:
         if folds not in (None, 1):
             raise InputError("--order-by validates on the later rows only; leave out --folds.")
-        fold = _by_time(units, order, test_size)
+        fold = _by_time(units, times, test_size)
         if (is_test := fold == TEST).any():
-            units[is_test] = n_units + _time_blocks(units[is_test], order[is_test])
+            units[is_test] = n_units + _time_blocks(units[is_test], times[is_test])
     else:
         fold = _at_random(units, y, classes, folds, test_size, np.random.default_rng(seed))
     return Split(fold.astype(np.int8), units, notes)
@@ -171,37 +171,37 @@ def _at_random(
             free[:] = True
 
     def shuffled() -> np.ndarray:
-        order = rng.permutation(np.flatnonzero(free))
-        return order[np.argsort(stratum[order], kind="stable")]
+        sequence = rng.permutation(np.flatnonzero(free))
+        return sequence[np.argsort(stratum[sequence], kind="stable")]
 
     if test_size:
-        order = shuffled()
-        tested = order[_deal(order, sizes, [1 - test_size, test_size]) == 1]
-        tested = tested if len(tested) else order[-1:]
+        sequence = shuffled()
+        tested = sequence[_deal(sequence, sizes, [1 - test_size, test_size]) == 1]
+        tested = tested if len(tested) else sequence[-1:]
         part[tested], free[tested] = TEST, False
-    order = shuffled()
+    sequence = shuffled()
     if folds is None:
-        folds = min(5, len(order)) if sizes[order].sum() <= MOST_ROWS_FOR_FOLDS else 1
-    if len(order) < max(2, folds):
+        folds = min(5, len(sequence)) if sizes[sequence].sum() <= MOST_ROWS_FOR_FOLDS else 1
+    if len(sequence) < max(2, folds):
         raise InputError(
-            f"Only {len(order)} separate rows or groups are left for {folds} folds. "
+            f"Only {len(sequence)} separate rows or groups are left for {folds} folds. "
             "Lower --folds or --test-size, or add rows."
         )
     if folds > 1:
-        part[order] = _deal(order, sizes, [1 / folds] * folds)
+        part[sequence] = _deal(sequence, sizes, [1 / folds] * folds)
     else:
-        held = order[_deal(order, sizes, [0.8, 0.2]) == 1]
-        part[held if len(held) else order[-1:]] = 0
+        held = sequence[_deal(sequence, sizes, [0.8, 0.2]) == 1]
+        part[held if len(held) else sequence[-1:]] = 0
     return part[units]
 
 
-def _by_time(units: np.ndarray, order: np.ndarray, test_size: float) -> np.ndarray:
+def _by_time(units: np.ndarray, times: np.ndarray, test_size: float) -> np.ndarray:
     """Train, then validation, then test, cut only where no unit and no moment lies across."""
-    rows = np.argsort(order, kind="stable")
+    rows = np.argsort(times, kind="stable")
     last = np.zeros(units.max() + 1, np.int64)
     np.maximum.at(last, units[rows], np.arange(len(rows)))
     closed = np.maximum.accumulate(last[units[rows]]) == np.arange(len(rows))
-    cuts = np.flatnonzero(closed[:-1] & (np.diff(order[rows]) > 0)) + 1
+    cuts = np.flatnonzero(closed[:-1] & (np.diff(times[rows]) > 0)) + 1
     if len(cuts) < 1 + bool(test_size):
         raise InputError(
             "--order-by finds no place to cut the rows into earlier and later ones. Its column "

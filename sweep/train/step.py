@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sweep.model.layers import TABLE, Layer, linears, shapes_of
+from sweep.model.layers import EMBEDDINGS, Layer, linears, shapes_of
 from sweep.train.batches import Batch, Batches, Chunk
 
 # Each takes outputs (folds, outputs, batch) and targets (folds, 1, batch), and gives a loss a row.
@@ -63,7 +63,7 @@ def initial_tensors(
     layers: list[Layer], n_folds: int, n_levels: int, seed: int
 ) -> dict[str, Tensor]:
     """As `nn.Linear` starts. Embeddings start near 0, so that a rare level says little."""
-    bounds = {TABLE: 0.1}
+    bounds = {EMBEDDINGS: 0.1}
     for layer in linears(layers):
         bounds[layer.weight] = bounds[layer.bias] = layer.n_in**-0.5
     generator = torch.Generator().manual_seed(seed)
@@ -133,11 +133,4 @@ class AutogradStep:
 
 
 def _arguments(batch: Batch) -> tuple[Tensor, ...]:
-    return (batch.x,) if batch.table_rows is None else (batch.x, batch.table_rows)
-
-
-class OnePerFold(nn.ModuleList):
-    """Lets ordinary modules, from (batch, inputs) to (batch, outputs), train as a trial's folds."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.stack([module(rows) for module, rows in zip(self, x, strict=True)])
+    return (batch.x,) if batch.embedding_rows is None else (batch.x, batch.embedding_rows)

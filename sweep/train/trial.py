@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sweep.model.layers import EMBEDDING_SIZE, TABLE, layers_of, linears
+from sweep.model.layers import EMBEDDING_SIZE, EMBEDDINGS, layers_of, linears
 from sweep.model.network import Blend, Layers
 from sweep.model.storage import Member
 from sweep.train import explicit
@@ -22,9 +22,12 @@ from sweep.train.validation import Validation
 _SHARE_FOR_TRAINING = 0.95  # of a trial's seconds; the rest is for scoring it
 
 
-def run_trial(data: Dataset, plan: TrialPlan, stop: Callable[[], bool] = bool) -> TrialResult:
+def run_trial(
+    data: Dataset, plan: TrialPlan, stop: Callable[[], bool] = lambda: False
+) -> TrialResult:
     """Once `stop` says so, training ends and the best epoch so far is the result."""
     started = time.monotonic()
+    # The study applies these too. Here they hold for a plan that comes from anywhere else.
     plan = replace(plan, spec=replace(plan.spec, **data.task.fixed_keys))
     # Inference mode turns off autograd's bookkeeping, of which the explicit backward needs none.
     with torch.inference_mode(explicit.can_train(plan.spec)):
@@ -76,10 +79,12 @@ class Trial:
         """The best epoch's networks, as a model stores them."""
         learnt, last = self.step.kept_tensors(), linears(self.layers)[-1]
         # Averaging the folds softens their answer too, so there half the correction is best.
-        factor = self.validation.kept_sharpness ** (1 if len(learnt[TABLE]) == 1 else 0.5)
-        sharpened = {name: learnt[name] * factor for name in (last.weight, last.bias)}
+        temperature = self.validation.kept_temperature ** (
+            1 if len(learnt[EMBEDDINGS]) == 1 else 0.5
+        )
+        calibrated = {name: learnt[name] / temperature for name in (last.weight, last.bias)}
         fixed = {f"features.{name}": tensor for name, tensor in self.features.state_dict().items()}
-        tensors = fixed | learnt | sharpened | {"link": self.log_link}
+        tensors = fixed | learnt | calibrated | {"link": self.log_link}
         return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
 
 
@@ -92,12 +97,12 @@ def _scored(result: TrialResult, member: Member, data: Dataset) -> TrialResult:
 
     predictions = {
         part: np.concatenate([predict(rows, fold) for fold, rows in enumerate(rows_by_fold)])
-        for part, rows_by_fold in (("train", data.probe_rows), ("val", data.val_rows))
+        for part, rows_by_fold in (("train", data.train_sample_rows), ("val", data.val_rows))
     }
     if not all(np.isfinite(predicted).all() for predicted in predictions.values()):
         history = replace(result.history, state="diverged", note="its predictions overflow")
         return replace(result, history=history)
-    train_scores = data.task.scores(data.probe_y, predictions["train"])
+    train_scores = data.task.scores(data.train_sample_y, predictions["train"])
     result = replace(
         result, train=train_scores, val=data.task.scores(data.val_y, predictions["val"])
     )

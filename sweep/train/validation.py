@@ -9,8 +9,8 @@ from sweep.train.plan import TrialPlan
 from sweep.train.step import Step
 
 # Log loss turns up from overconfidence while a classifier is still learning to rank. So with
-# `calibration: temperature`, an epoch is judged with its outputs multiplied by the best of these.
-SHARPNESSES = (0.35, 0.5, 0.62, 0.75, 0.87, 1.0, 1.2)
+# `calibration: temperature`, an epoch is judged with its outputs divided by the best of these.
+TEMPERATURES = (2.85, 2.0, 1.6, 1.33, 1.15, 1.0, 0.83)
 
 
 class Validation:
@@ -19,33 +19,35 @@ class Validation:
     ) -> None:
         self.task, self.metric, self.log_link = data.task, plan.metric, log_link.to(plan.device)
         self.val = Batches(inputs, data.val_rows, batch_rows)
-        self.probe = Batches(inputs, data.probe_rows, batch_rows)
-        self.sharpnesses = SHARPNESSES if plan.spec.calibration == "temperature" else (1.0,)
-        self.latest_sharpness = self.kept_sharpness = 1.0
+        self.train_sample = Batches(inputs, data.train_sample_rows, batch_rows)
+        self.temperatures = TEMPERATURES if plan.spec.calibration == "temperature" else (1.0,)
+        self.latest_temperature = self.kept_temperature = 1.0
 
     def losses(self, step: Step, weights: Tensor) -> tuple[float, float]:
         """On a sample of the training rows, and on the validation rows.
 
-        Both are of the same weights at the same sharpness, with no dropout, so the gap between
+        Both are of the same weights at the same temperature, with no dropout, so the gap between
         them is overfitting and nothing else.
         """
-        val_losses = self._mean_losses(step, weights, self.val, self.sharpnesses)
-        val_loss, self.latest_sharpness = min(zip(val_losses, self.sharpnesses, strict=True))
-        [train_loss] = self._mean_losses(step, weights, self.probe, (self.latest_sharpness,))
+        val_losses = self._mean_losses(step, weights, self.val, self.temperatures)
+        val_loss, self.latest_temperature = min(zip(val_losses, self.temperatures, strict=True))
+        [train_loss] = self._mean_losses(
+            step, weights, self.train_sample, (self.latest_temperature,)
+        )
         return train_loss, val_loss
 
     def keep(self) -> None:
         """The latest epoch is the best so far."""
-        self.kept_sharpness = self.latest_sharpness
+        self.kept_temperature = self.latest_temperature
 
     def _mean_losses(
-        self, step: Step, weights: Tensor, batches: Batches, sharpnesses: tuple[float, ...]
+        self, step: Step, weights: Tensor, batches: Batches, temperatures: tuple[float, ...]
     ) -> list[float]:
         totals = []
         for chunk in step.predict(weights, batches):
-            outputs = chunk.outputs[None]  # (sharpnesses, steps, folds, outputs, batch)
-            if sharpnesses != (1.0,):
-                outputs = outputs * outputs.new_tensor(sharpnesses).view(-1, 1, 1, 1, 1)
+            outputs = chunk.outputs[None]  # (temperatures, steps, folds, outputs, batch)
+            if temperatures != (1.0,):
+                outputs = outputs / outputs.new_tensor(temperatures).view(-1, 1, 1, 1, 1)
             losses = self.task.row_losses(outputs, chunk.y, self.log_link, self.metric)
             totals.append((losses.flatten(1) @ chunk.row_weights).tolist())
         return [sum(parts) for parts in zip(*totals, strict=True)]

@@ -180,8 +180,10 @@ def test_a_long_body_is_refused_before_it_is_sent_or_once_it_passes_the_limit(ht
 def test_waiting_requests_share_one_pass(model, monkeypatch):
     requests = [[ROW | {"size": 40 + i}] * (1 + i % 2) for i in range(5)]
     alone = [model.predict(rows).iloc[:, 1:] for rows in requests]
-    passes, outputs = [], model.outputs
-    monkeypatch.setattr(model, "outputs", lambda *a: passes.append(len(a[0])) or outputs(*a))
+    passes, outputs = [], model.predict_encoded
+    monkeypatch.setattr(
+        model, "predict_encoded", lambda *a: passes.append(len(a[0])) or outputs(*a)
+    )
 
     async def ask():
         batcher = Batcher()
@@ -204,7 +206,7 @@ def test_each_of_many_callers_gets_its_own_answer_and_a_bad_one_fails_alone(http
 
 
 def test_health_and_single_rows_are_answered_while_a_large_batch_runs(http, monkeypatch):
-    begun, release, outputs = threading.Event(), threading.Event(), Predictor.outputs
+    begun, release, outputs = threading.Event(), threading.Event(), Predictor.predict_encoded
 
     def held(self, numbers, codes):
         if len(numbers) == 1000:
@@ -212,7 +214,7 @@ def test_health_and_single_rows_are_answered_while_a_large_batch_runs(http, monk
             release.wait(200)
         return outputs(self, numbers, codes)
 
-    monkeypatch.setattr(Predictor, "outputs", held)
+    monkeypatch.setattr(Predictor, "predict_encoded", held)
     with ThreadPoolExecutor(1) as pool:
         large = pool.submit(http.post, "/predict", json=[ROW] * 1000)
         assert begun.wait(120)

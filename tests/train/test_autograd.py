@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from sweep.model.spec import Spec
 from sweep.train import explicit
 from sweep.train.loop import train
 from sweep.train.plan import TrialPlan
-from sweep.train.step import AutogradStep, OnePerFold
+from sweep.train.step import AutogradStep
 from sweep.train.trial import Trial, run_trial
 
 SPEC = Spec((35, 8), "adamw", 0.01, 4, 16, "gelu", embedding="piecewise", one_hot_max=8)
@@ -57,3 +57,10 @@ def test_a_module_that_is_not_ours_learns_and_keeps_its_best_epoch(make_data):
     )
     error = np.square(predicted.detach().numpy()[:, 0] - data.val_y).mean()
     assert error == pytest.approx(history.best_loss, rel=1e-4)
+
+
+class OnePerFold(nn.ModuleList):
+    """Lets ordinary modules, from (batch, inputs) to (batch, outputs), train as a trial's folds."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([module(rows) for module, rows in zip(self, x, strict=True)])

@@ -29,7 +29,9 @@ def our_and_autograd(data, spec):
     module = Layers(spec, {name: t.clone() for name, t in step.kept_tensors().items()})
     for fold, rows in enumerate(data.train_rows):  # of unequal sizes, so some are padded
         numbers, codes, y = (torch.from_numpy(a[rows]) for a in (data.numbers, data.codes, data.y))
-        outputs = module(trial.features(numbers, codes), trial.features.table_rows(codes), fold)[0]
+        outputs = module(
+            trial.features(numbers, codes), trial.features.embedding_rows(codes), fold
+        )[0]
         LOSSES[spec.loss](outputs.squeeze(1), y).backward()
     ours = step.without_spare_units(step.weights.grad)
     return [(ours[name], p.grad) for name, p in module.named_parameters() if p.numel()]

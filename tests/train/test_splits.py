@@ -58,7 +58,7 @@ def test_classes_are_stratified_and_a_tiny_one_always_trains():
 def test_order_by_scores_on_later_rows_only():
     rng = np.random.default_rng(0)
     x, y, day = rng.normal(size=500), rng.normal(size=500), rng.integers(0, 60, 500)
-    fold = split_rows([x], y, classes=False, order=day).fold
+    fold = split_rows([x], y, classes=False, times=day).fold
     train, val, test = (day[fold == part] for part in (ALWAYS_TRAIN, 0, TEST))
     assert train.max() < val.min() <= val.max() < test.min()
     assert len(test) == pytest.approx(100, abs=10)
@@ -68,8 +68,8 @@ def test_order_by_scores_on_later_rows_only():
     ("options", "message"),
     [
         ({"groups": np.arange(50) % 2}, "needs at least 3"),
-        ({"order": np.zeros(50)}, "no place to cut"),
-        ({"order": np.arange(50), "folds": 5}, "leave out --folds"),
+        ({"times": np.zeros(50)}, "no place to cut"),
+        ({"times": np.arange(50), "folds": 5}, "leave out --folds"),
         ({"folds": 45}, "Lower --folds"),
     ],
 )

@@ -52,10 +52,10 @@ def train(data: "Dataset", plan: "TrialPlan", pool_id: str = "") -> "TrialResult
         return run_trial(data, plan, lambda: pool_id in _wrapping_up)
     except Exception as error:
         history = History("failed", note=one_line(error), traceback=traceback.format_exc())
-        return TrialResult(history, broke_worker=not _answers(plan.device))
+        return TrialResult(history, broke_worker=not _device_responds(plan.device))
 
 
-def _answers(device: str) -> bool:
+def _device_responds(device: str) -> bool:
     """After some CUDA errors, such as a failed assertion, every later call in a process fails."""
     import torch
 

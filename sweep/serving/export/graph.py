@@ -11,7 +11,6 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from sweep.columns.category import CategoryColumn
-from sweep.columns.column import MeasuredColumn
 from sweep.messages import SweepError
 from sweep.model.onnx_predictor import GRAPH, OnnxPredictor
 from sweep.model.predictor import Predictor
@@ -26,7 +25,7 @@ class _Graph(nn.Module):
     def __init__(self, model: Predictor, names: list[str]) -> None:
         super().__init__()
         self.blend, self.target, self.names = model.module, model.target, names
-        self.units = nn.Buffer(
+        self.scale_and_mean = nn.Buffer(
             torch.tensor([self.target.scale, self.target.mean], dtype=torch.float64)
         )
 
@@ -35,7 +34,7 @@ class _Graph(nn.Module):
         outputs = self.blend(given.get("numbers", empty.float()), given.get("codes", empty.int()))
         if self.target.classes:
             return outputs, outputs.argmax(1)
-        return outputs, outputs[:, 0].double() * self.units[0] + self.units[1]
+        return outputs, outputs[:, 0].double() * self.scale_and_mean[0] + self.scale_and_mean[1]
 
 
 def write_graph(model: Predictor, folder: Path) -> None:
@@ -58,7 +57,7 @@ def write_graph(model: Predictor, folder: Path) -> None:
     program.save(folder / GRAPH)
     exported = OnnxPredictor(folder)
     for rows in (slice(None), slice(1)):
-        ours, theirs = (m.outputs(numbers[rows], codes[rows]) for m in (model, exported))
+        ours, theirs = (m.predict_encoded(numbers[rows], codes[rows]) for m in (model, exported))
         if not np.allclose(theirs, ours, _TOLERANCE, _TOLERANCE):
             raise SweepError(
                 f"ONNX Runtime's answers differ from PyTorch's by {np.abs(theirs - ours).max():.2g}"
@@ -81,7 +80,6 @@ def _inputs(model: Predictor) -> dict[str, Any]:
     features = [
         {"column": column.name, "feature": feature, "gaps": list(column.gap_codes)}
         for column in columns
-        if isinstance(column, MeasuredColumn)
         for feature in column.feature_names
     ]
     scales = zip(features, encoder.centers.tolist(), encoder.spreads.tolist(), strict=True)

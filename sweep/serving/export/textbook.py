@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sweep.model.layers import TABLE, layers_of, linears
+from sweep.model.layers import EMBEDDINGS, Activation, Dropout, Linear, layers_of, linears
 from sweep.model.predictor import Predictor
 
 
@@ -24,13 +24,16 @@ def obstacle(model: Predictor) -> str | None:
         return "it has date or category columns"
     if (
         (spec.scaling, spec.embedding) != ("standard", "none")
-        or (spec.widths and spec.activation != "relu")
+        or not all(
+            isinstance(layer, Linear | Dropout) or layer == Activation("relu")
+            for layer in layers_of(spec)
+        )
         or len(member.tensors["link"])
     ):
         return "it is not from --space plain or --space tutorial"
     if others:
         return "it is an ensemble; promote one network with --trial best"
-    if model.classes and len(member.tensors[TABLE]) > 1:
+    if model.classes and len(member.tensors[EMBEDDINGS]) > 1:
         return "it averages the probabilities of several folds; sweep with --folds 1"
     return None
 
@@ -40,7 +43,7 @@ def write_textbook(model: Predictor, folder: Path) -> Textbook:
 
     member, encoder = model.stored.members[0], model.encoder
     tensors = {name: torch.tensor(array) for name, array in member.tensors.items()}
-    n_folds, layers = len(tensors[TABLE]), linears(layers_of(member.spec))
+    n_folds, layers = len(tensors[EMBEDDINGS]), linears(layers_of(member.spec))
     state, shapes = {}, []
     for i, layer in enumerate(layers):
         weights, bias = tensors[layer.weight].mT, tensors[layer.bias].flatten()

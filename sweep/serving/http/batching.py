@@ -49,7 +49,7 @@ class Batcher:
             try:
                 by_column = zip(*(rows.values for rows, _ in waiting), strict=True)
                 values = [list(chain.from_iterable(parts)) for parts in by_column]
-                outputs = model.outputs(*model.encoder.encode(values))
+                outputs = model.predict_encoded(*model.encoder.encode(values))
             except Exception as error:  # or else they would wait for ever
                 for _, future in waiting:
                     future.set_exception(error)

@@ -83,7 +83,7 @@ class Scoring:
 
         def answer() -> bytes:
             parsed = protocol.parse_rows(model, read(body, media_type))
-            outputs = model.outputs(*model.encoder.encode(parsed.values))
+            outputs = model.predict_encoded(*model.encoder.encode(parsed.values))
             return written(outputs, parsed.warnings)
 
         return await asyncio.wrap_future(self.thread.submit(answer))
