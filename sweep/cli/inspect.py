@@ -21,6 +21,7 @@ def inspect(
     header: reading.Header = None,
     number: reading.Number = None,
     category: reading.Category = None,
+    exact: reading.Exact = None,
     date: reading.Date = None,
     missing: reading.Missing = None,
     decimal_comma: reading.DecimalComma = None,
@@ -80,6 +81,10 @@ def _show(name: str, described: dict[str, Any]) -> None:
         console.print()
     for note in described["notes"]:
         console.print(note, style="yellow", soft_wrap=True)
+    for column in columns:
+        for spellings in column.get("merged", ()):
+            merged = " = ".join(map(quoted, spellings))
+            console.print(f"One label in {quoted(column['name'])}: {merged}", soft_wrap=True)
 
 
 def _joined(segments: list[Any]) -> Any:

@@ -29,6 +29,9 @@ Header = Annotated[
 ]
 Number = Annotated[list[str] | None, _option("--number", "COL", "Read a column as numbers.")]
 Category = Annotated[list[str] | None, _option("--category", "COL", "Read a column as labels.")]
+Exact = Annotated[
+    list[str] | None, _option("--exact", "COL", "Read a column as labels, and merge no spellings.")
+]
 Date = Annotated[list[str] | None, _option("--date", "COL", "Read a column as dates or times.")]
 Missing = Annotated[
     list[str] | None,

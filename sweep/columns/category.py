@@ -1,17 +1,20 @@
-"""Columns of labels: which spellings are one label, and the code that each label gets."""
+"""Columns of labels, and the code that each label gets."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..messages import listed, quoted
-from .cells import BOOLEANS, GAPS, NOT_NUMBERS, Cells
+from ..messages import as_typed, counted, listed, quoted
+from .cells import BOOLEANS, NOT_NUMBERS, Cells
 from .column import Column, Detected, Fitted
-from .names import normalised
+from .oddities import Oddity
+from .options import Choice
+from .spellings import are_different_labels, as_written, label_key, strict_key
 from .spreadsheets import as_text
 
 if TYPE_CHECKING:
@@ -20,10 +23,8 @@ if TYPE_CHECKING:
 MOST_LEVELS = 1_000  # of one column; rarer levels share code 0
 _FEW_LEVELS = 20  # up to this many, even a level that was seen once gets a code
 _GAP_OR_LABEL = ("", "na", "n/a", "none")  # pandas and R turn these into one another
-_WHOLE = re.compile(r"([-+]?)0*(\d+)(?:[.,]0{0,2})?")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-_FRACTION = re.compile(r"[-+]?\d{0,15}[.,]\d+")
 _LABEL_NAME = re.compile(r"(^|[\W_])(version|ip.?address|zip|(zip|post|postal).?code)$", re.I)
+_VERSION = re.compile(r"\d+\.(\d|[12]\d)")
 _BOOLEAN_FAMILIES = (
     {"true", "false", "t", "f", "1", "0"},
     {"true", "false", "yes", "no", "y", "n", "1", "0"},
@@ -36,14 +37,24 @@ class CategoryColumn(Column):
     boolean: bool = False  # yes, Y, TRUE and 1 are one label
     levels: Sequence[str] = field(default=(), repr=False)  # keys, commonest first; "" is a gap
     complete: bool = True  # False if training had levels too rare to keep
+    apart: Sequence[str] = ()  # keys whose spellings are different labels, as AA, Aa and aa are
+    exact: bool = False  # every spelling is a different label
 
     json_types = ("string", "number", "boolean")
 
     def key(self, cell: Any) -> str:
         key = label_key(cell)
-        if key in self.missing:
+        if not key or key in self.missing:
             return ""
+        if self.exact:
+            return as_written(cell)
+        if key in self._apart:
+            return strict_key(cell)
         return str(BOOLEANS.get(key, key)).lower() if self.boolean else key
+
+    @cached_property
+    def _apart(self) -> frozenset[str]:
+        return frozenset(self.apart)
 
     @property
     def n_codes(self) -> int:
@@ -75,7 +86,7 @@ class CategoryColumn(Column):
         codes = [self.level_codes.get(key, 0) for key in detected.keys]
         return np.array(codes, np.int32)[detected.values]
 
-    def parse(self, cells: Any, dialect: "Dialect", first_row: int, warnings: list[str]) -> Any:
+    def parse(self, cells: Any, dialect: "Dialect", first_row: int, oddities: list[Oddity]) -> Any:
         found = Cells.of(cells)
         codes = [self.level_codes.get(self.key(cell), 0) for cell in found.distinct]
         if 0 in codes:
@@ -83,7 +94,7 @@ class CategoryColumn(Column):
             unseen = {self.key(cell): cell for cell, code in pairs if code == 0}
             labels = [cell if key else "" for key, cell in unseen.items()]
             how = "unseen" if self.complete else "rare or unseen"
-            warnings.append(f"Column {quoted(self.name)}: {how} in training: {listed(labels)}.")
+            oddities.append(self.oddity("unseen labels", f"{how} in training: {listed(labels)}."))
         return found.per_row(codes, np.int32)
 
     def describe(self, detected: Detected) -> dict[str, Any]:
@@ -91,21 +102,69 @@ class CategoryColumn(Column):
         n_distinct = int(np.count_nonzero(counts))
         top = np.argsort(-counts, kind="stable")[: min(3, n_distinct)]
         commonest = [str(detected.spellings[place]).strip() for place in top]
-        return {"distinct": n_distinct, "commonest": commonest}
+        merged = {"merged": detected.merged} if detected.merged else {}
+        return {"distinct": n_distinct, "commonest": commonest, **merged}
 
 
-def as_category(name: str, cells: Cells, declared_gaps: Sequence[str] = ()) -> Detected:
+def as_category(name: str, cells: Cells, choice: Choice) -> Detected:
     """Any column can be read as labels, so this is what is left when no other kind fits."""
-    column = CategoryColumn(name, missing=tuple(map(label_key, declared_gaps)))
-    keys = list(map(column.key if column.missing else label_key, cells.distinct))
+    column = CategoryColumn(name, missing=tuple(map(label_key, choice.missing)), exact=choice.exact)
+    keys = list(map(column.key if column.missing or column.exact else label_key, cells.distinct))
+    if choice.exact:
+        return _detected(column, cells, keys)
     if len(keys) < 100 and _are_booleans(set(keys) - NOT_NUMBERS):
         column = replace(column, boolean=True)
+    else:
+        counts = _spelling_counts(cells, keys, strict_key)
+        column = replace(
+            column, apart=tuple(k for k in sorted(counts) if are_different_labels(k, counts[k]))
+        )
+    if column.boolean or column.apart:
         keys = list(map(column.key, cells.distinct))
+    counts = _spelling_counts(cells, keys, as_written)
+    merged = [
+        [text for text, _ in counts[key].most_common()]
+        for key in sorted(counts)
+        if len(counts[key]) > 1
+    ]
+    note = (
+        f"{quoted(name)} has {counted(len(merged), 'label')} with several spellings, which `sweep "
+        f"inspect` lists. To keep them apart, add {as_typed('--exact', name)}."
+    )
+    return replace(_detected(column, cells, keys), merged=merged, notes=[note] if merged else [])
+
+
+def as_groups(series: Any) -> Detected:
+    """For --group-by. All spellings are merged, since too large a group leaks nothing."""
+    cells = Cells.of(series)
+    return _detected(CategoryColumn(series.name), cells, list(map(label_key, cells.distinct)))
+
+
+def _detected(column: CategoryColumn, cells: Cells, keys: list[str]) -> Detected:
+    """`keys` has the key of each distinct cell."""
     commonest_last = np.argsort(-cells.counts(), kind="stable")[::-1].tolist()
     spellings = {keys[i]: cells.distinct[i] for i in commonest_last}
     places = {key: place for place, key in enumerate(sorted(spellings))}
     values = cells.per_row([places[key] for key in keys], np.int32)
     return Detected(column, values, list(places), [spellings[key] for key in places])
+
+
+def _spelling_counts(
+    cells: Cells, keys: list[str], spell: Callable[[Any], str]
+) -> dict[str, Counter[str]]:
+    """For each key that several cells share, the number of rows that have each spelling."""
+    counts = {key: Counter[str]() for key, n_cells in Counter(keys).items() if key and n_cells > 1}
+    if counts:
+        for cell, key, n_rows in zip(cells.distinct, keys, cells.counts().tolist(), strict=True):
+            if key in counts:
+                counts[key][spell(cell)] += n_rows
+    return counts
+
+
+def _are_versions(series: Any) -> bool:
+    """Whether it has a pair such as 3.1 and 3.10, and nothing such as 3.05 or 3.75 beside them."""
+    texts = {as_written(cell) for cell in Cells.of(series).distinct if label_key(cell)}
+    return all(map(_VERSION.fullmatch, texts)) and any(f"{text}0" in texts for text in texts)
 
 
 def are_meant_as_labels(series: Any, sample: list[Any]) -> bool:
@@ -117,30 +176,13 @@ def are_meant_as_labels(series: Any, sample: list[Any]) -> bool:
     if sample and all(isinstance(cell, bool | np.bool_) for cell in sample):
         return True
     texts = [cell.strip() for cell in sample if isinstance(cell, str)]
+    if texts and all(map(_VERSION.fullmatch, texts)) and _are_versions(series):
+        return True
     return (  # digits padded to one length with zeros, as postcodes are
         len({len(text) for text in texts}) == 1
         and all(len(text) >= 5 and text.isdecimal() for text in texts)
         and any(text.startswith("0") for text in texts)
     )
-
-
-def label_key(cell: object) -> str:
-    """One spelling for every way to write a label: 7, 7.0 and " 07" are "7". A gap is ""."""
-    if isinstance(cell, str) and cell.isascii() and cell.isalnum():
-        key = cell.lower()  # a quicker way to the same key, since there may be 100,000 labels
-    else:
-        key = "" if cell is None else normalised(cell)
-    if key in GAPS:
-        return ""
-    if key[0].isalpha():
-        return key
-    if _GROUPED.fullmatch(key):
-        key = key.replace(",", "")
-    if whole := _WHOLE.fullmatch(key):
-        return ("-" if whole[1] == "-" and whole[2] != "0" else "") + whole[2]
-    if _FRACTION.fullmatch(key):
-        return repr(float(key.replace(",", "."))).removesuffix(".0")
-    return key
 
 
 def _are_booleans(words: set[str]) -> bool:

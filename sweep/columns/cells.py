@@ -64,10 +64,16 @@ class Cells:
         """A null becomes the cell None."""
         if isinstance(column, list):  # a request is too short to be worth searching for repeats
             return cls(column)
-        try:
-            places, uniques = column.factorize()
-        except TypeError:  # lists and objects, from JSON or Parquet
-            places, uniques = column.map(str, na_action="ignore").factorize()
+        if holds_mixed_objects(column):
+            # pandas takes True for 1 and cannot compare lists, so these go by how they print.
+            cells = column.to_numpy(object, na_value=None).tolist()
+            firsts: dict[str, tuple[int, Any]] = {}
+            found = (
+                firsts.setdefault(repr(cell), (len(firsts), cell)) for cell in map(plain, cells)
+            )
+            places = np.array([place for place, _ in found], np.intp)
+            return cls([cell for _, cell in firsts.values()], places)
+        places, uniques = column.factorize()
         # Floats stay NumPy's, since a float32 0.1 prints as 0.1 only while it is a float32.
         distinct = list(uniques.to_numpy()) if uniques.dtype.kind == "f" else uniques.tolist()
         if len(places) and places.min() < 0:
@@ -101,6 +107,22 @@ class Cells:
         return row if self.left_over is None else int(self.left_over[row])
 
 
+def holds_mixed_objects(series: Any) -> bool:
+    """Whether cells are lists, records, bytes, or of several types."""
+    from pandas.api.types import infer_dtype
+
+    if series.dtype == object:
+        return infer_dtype(series).startswith(("mixed", "bytes"))
+    return series.dtype.type in (list, dict, bytes)  # a column that Arrow holds
+
+
+def plain(cell: Any) -> Any:
+    """With lists for NumPy's arrays, which cut themselves short when they print."""
+    if isinstance(cell, np.ndarray | list | tuple):
+        return list(map(plain, cell.tolist() if isinstance(cell, np.ndarray) else cell))
+    return {key: plain(value) for key, value in cell.items()} if isinstance(cell, dict) else cell
+
+
 def evenly_spaced(series: Any, n_cells: int) -> list[Any]:
     """About this many cells, from all over a column."""
     step = max(1, len(series) // n_cells) | 1  # odd, so that rows which alternate are both seen
@@ -120,9 +142,11 @@ def filled_sample(series: Any, declared_gaps: Iterable[str] = ()) -> list[Any]:
 
 
 def is_blank(series: Any) -> np.ndarray:
-    """For each row, whether its cell is null or holds nothing but white space."""
+    """For each row, whether its cell is empty or only white space, or a null among numbers."""
     if series.dtype.kind != "O":
         return series.isna().to_numpy(bool)
+    if holds_mixed_objects(series):
+        return np.array([isinstance(cell, str) and not cell.strip() for cell in series], bool)
     text = series.astype("str")
     # Only a cell that is empty, or starts with a space or a control character, sorts before "!".
     blank = (text < "!").to_numpy(bool, copy=True)

@@ -19,6 +19,7 @@ import numpy as np
 from ..messages import InputError, counted, quoted
 from .cells import Cells
 from .names import normalised
+from .oddities import Oddity
 
 if TYPE_CHECKING:
     from .dialect import Dialect
@@ -36,6 +37,7 @@ class Detected:
     keys: Sequence[str] = ()  # a category's labels, sorted; "" is a gap
     spellings: Sequence[Any] = ()  # the commonest way that each key was written
     notes: list[str] = field(default_factory=list)
+    merged: Sequence[list[str]] = ()  # the spellings of each label that has several
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -68,12 +70,15 @@ class Column(ABC):
         """Learns what it needs from these rows alone, so that test rows have no say."""
 
     @abstractmethod
-    def parse(self, cells: Any, dialect: "Dialect", first_row: int, warnings: list[str]) -> Any:
+    def parse(self, cells: Any, dialect: "Dialect", first_row: int, oddities: list[Oddity]) -> Any:
         """A value for each row. Messages call the first row `first_row`."""
 
     @abstractmethod
     def describe(self, detected: Detected) -> dict[str, Any]:
         """What `sweep inspect` shows of the values."""
+
+    def oddity(self, kind: str, text: str) -> Oddity:
+        return Oddity(self.name, kind, f"Column {quoted(self.name)}: {text}")
 
     def training_values(self, detected: Detected) -> np.ndarray:
         """What `parse` would give for the training table, without reading its cells again."""
@@ -125,7 +130,7 @@ class MeasuredColumn(Column):
 
     @abstractmethod
     def read(
-        self, column: Any, dialect: "Dialect", warnings: list[str]
+        self, column: Any, dialect: "Dialect", oddities: list[Oddity]
     ) -> tuple[Cells, list[float | None]]:
         """The cells, and each distinct one's value: NaN for a gap, None if it is malformed."""
 
@@ -178,8 +183,8 @@ class MeasuredColumn(Column):
             known = known[np.random.default_rng(0).integers(len(known), size=_MOST_SAMPLED)]
         return with_range.fit_sample(np.sort(known))
 
-    def parse(self, cells: Any, dialect: "Dialect", first_row: int, warnings: list[str]) -> Any:
-        found, values = self.read(cells, dialect, warnings)
+    def parse(self, cells: Any, dialect: "Dialect", first_row: int, oddities: list[Oddity]) -> Any:
+        found, values = self.read(cells, dialect, oddities)
         values = self._with_known_gaps(found, values)
         if None in values:
             place = values.index(None)
@@ -191,7 +196,7 @@ class MeasuredColumn(Column):
         parsed = self._without_gap_codes(found.per_row(values))
         least, most = self.usual_range
         if (is_far := (parsed < least) | (parsed > most)).any():
-            warnings.append(self._far_warning(parsed, is_far, first_row))
+            oddities.append(self._far_oddity(parsed, is_far, first_row))
             parsed[np.isinf(parsed)] = np.nan
         return parsed
 
@@ -227,16 +232,19 @@ class MeasuredColumn(Column):
             values[values == code] = np.nan
         return values
 
-    def _far_warning(self, values: np.ndarray, is_far: np.ndarray, first_row: int) -> str:
+    def _far_oddity(self, values: np.ndarray, is_far: np.ndarray, first_row: int) -> Oddity:
         row, n_more = int(is_far.argmax()), int(is_far.sum()) - 1
-        where = f"Column {quoted(self.name)}, row {first_row + row:,}"
-        if np.isinf(values[row]):
-            return f"{where}: an infinite value is treated as missing."
-        more = f" ({counted(n_more, 'more row')} too)" if n_more else ""
-        return (
-            f"{where}: {self.show(values[row])} is far outside the training range, "
-            f"{self.show(self.low)} to {self.show(self.high)}{more}."
-        )
+        where, value = f"Column {quoted(self.name)}, row {first_row + row:,}", values[row]
+        if np.isinf(value):
+            text = f"{where}: an infinite value is treated as missing."
+        else:
+            is_near = self.low > value >= self.low - (self.high - self.low)
+            more = f" ({counted(n_more, 'more row')} too)" if n_more else ""
+            text = (
+                f"{where}: {self.show(value)} is {'negative, and' if is_near else 'far'} outside "
+                f"the training range, {self.show(self.low)} to {self.show(self.high)}{more}."
+            )
+        return Oddity(self.name, "values outside the training range", text)
 
 
 def _are_slips(n_bad: int, n_different: int, good: np.ndarray) -> bool:

@@ -1,21 +1,15 @@
-"""Columns of dates and times: what a cell means, how such a column is recognised and parsed, and
-the numbers that a network gets from it. A value is in seconds since 1970, or since midnight.
-"""
+"""Columns of dates and times: how one is recognised and parsed, and what a network gets from it."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, time
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..messages import as_typed, quoted
-from .category import label_key
+from ..messages import as_typed, listed, quoted
 from .cells import (
-    NOT_NUMBERS,
     Cells,
     Readings,
     arrow_text,
@@ -25,28 +19,16 @@ from .cells import (
     mostly_readable,
 )
 from .column import Detected, Fitted, MeasuredColumn
+from .date_cells import DAY, ORDERS, counted_from, date_readings, text_of, time_of_day
 from .names import normalised
-from .number import number_readings
+from .number_cells import number_readings
+from .oddities import Oddity
 from .options import Choice
+from .zones import UTC_ZONE, offset_seconds, split_zone, standard_zone, zone_of_offset
 
 if TYPE_CHECKING:
     from .dialect import Dialect
 
-DAY = 86_400
-ORDERS = ("month", "day")  # which comes first, in the order of a cell's readings
-_EPOCH = datetime(1970, 1, 1)
-_COUNTS = (  # the range that a number stands for a date in, its unit, and its zero, in seconds
-    (20_000, 70_000, DAY, -25_569 * DAY),  # spreadsheet serials, 1954 to 2091
-    (3e8, 4e9, 1, 0),  # Unix time, 1979 to 2096
-    (3e11, 4e12, 1e-3, 0),  # the same in milliseconds
-)
-_CLOCK = r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?"
-_TIME = re.compile(_CLOCK, re.I)
-_ISO = re.compile(r"\d{4}-\d\d-\d\d|(?:19|20)\d{6}(?:T|$)")
-_NUMERIC = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?(?:[,\sT]+(.+))?")
-_MONTHLY = re.compile(r"([12]\d{3})[-/M](\d\d?)|(\d\d?)[-/]([12]\d{3})")
-_WORDY = re.compile(r"(?<![a-z])(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]*", re.I)
-_TRAILING_TIME = re.compile(r"(.+?),?\s+(\d\d?:\d\d(?::\d\d)?(?:\s*[ap]m)?)", re.I)
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|datetime|timestamp)($|[\W_])|_at$)|[a-z]Date$")
 _CYCLES = {  # the days that the rows must span before a cycle says more than the trend does
     "year": (366, ("year_sin", "year_cos")),
@@ -62,6 +44,9 @@ class DateColumn(MeasuredColumn):
     parts: str = "date"  # "date", "time" or "datetime"
     order: str | None = None  # "day" or "month" first; None if training had no 01/02/2024
     features: Sequence[str] = ("trend",)
+    # Those of training. A time is read by the writer's own clock, unless training had only UTC.
+    # With None, as in format 1, offsets are converted to UTC and the names of zones are not read.
+    zones: Sequence[str] | None = None
 
     json_types = ("string",)
 
@@ -74,25 +59,83 @@ class DateColumn(MeasuredColumn):
         return "a time such as 18:30" if self.parts == "time" else "a date such as 2024-01-31"
 
     def read(
-        self, column: Any, dialect: "Dialect", warnings: list[str]
+        self, column: Any, dialect: "Dialect", oddities: list[Oddity]
     ) -> tuple[Cells, list[float | None]]:
         if self.parts == "time":
             cells = Cells.of(column)
             return cells, list(map(time_of_day, cells.distinct))
-        cells, readings = self.both_readings(column)
+        cells, readings, zones = self.both_readings(column)
         order = self.order if self.fixed else dialect.day_order.chosen_for(column) or self.order
-        if order is None and (example := _first_ambiguous(cells, readings)):
-            order = dialect.day_order.file_wide or _usual_order(example)
-            warnings.append(
-                f"Column {quoted(self.name)}: {quoted(example)} is ambiguous, and is read {order} "
-                "first. Dates written as 2024-01-31 leave no doubt."
-            )
-        return cells, [choose(pair, order == "day") for pair in readings]
+        order = order or dialect.day_order.file_wide
+        values = [
+            choose(pair, (order or _usual_order(str(cell))) == "day")
+            for cell, pair in zip(cells.distinct, readings, strict=True)
+        ]
+        shown = dialect.day_order.shown_for(column)
+        if shown == dialect.day_order.chosen_for(column):  # else an option has settled it
+            oddities += self._order_oddities(cells, readings, values, shown)
+        zone_oddities = self._zone_oddities(zones)
+        # A zone on a plain date, as in 2024-01-31T00:00Z, changes nothing.
+        if zone_oddities and (self.parts != "date" or np.nansum(cells.per_row(values) % DAY)):
+            oddities += zone_oddities
+        return cells, values
 
-    def both_readings(self, column: Any) -> tuple[Cells, list[Readings]]:
+    def both_readings(self, column: Any) -> tuple[Cells, list[Readings], set[str]]:
+        """The cells, each distinct one's readings, and their zones as they were written."""
+        to_utc = self.zones is None or list(self.zones) == [UTC_ZONE]
         # Declared gaps, such as 9999-12-31, are matched by their text, so that must not be lost.
-        cells = Cells.of(column) if self.missing else _convert_iso_cells(column)
-        return cells, list(map(date_readings, cells.distinct))
+        if not self.missing and (converted := _convert_iso_cells(column, to_utc)):
+            return Cells.all_converted(converted[0]), [], converted[1]
+        cells, readings, zones = Cells.of(column), [], set()
+        for cell in cells.distinct:
+            local_time, zone = split_zone(text_of(cell))
+            first, second = date_readings(cell if self.zones is None else local_time)
+            if to_utc and self.zones and (ahead := offset_seconds(zone)):
+                first, second = (None if v is None else v - ahead for v in (first, second))
+            readings.append((first, second))
+            value = choose((first, second), False)
+            if value is not None and not math.isnan(value):
+                zones.add(zone)
+        return cells, readings, zones
+
+    def _order_oddities(
+        self, cells: Cells, readings: list[Readings], values: list[float | None], shown: str | None
+    ) -> list[Oddity]:
+        """For the first cell that is read in another order than training's, or by a guess."""
+        for cell, pair, value in zip(cells.distinct, readings, values, strict=True):
+            if value is None or not (is_ambiguous(pair) or None in pair):
+                continue
+            used = ORDERS[pair.index(value)]
+            if self.order not in (None, used):
+                text = (
+                    f"{quoted(cell)} is read {used} first, but training had the {self.order} first."
+                )
+                return [self.oddity("another day order than in training", text)]
+            if self.order is None and shown is None and is_ambiguous(pair):
+                text = (
+                    f"{quoted(cell)} is ambiguous, and is read {used} first. Dates written as "
+                    "2024-01-31 leave no doubt."
+                )
+                return [self.oddity("ambiguous dates", text)]
+        return []
+
+    def _zone_oddities(self, zones: set[str]) -> list[Oddity]:
+        if self.zones is None:
+            odd = {zone for zone in zones if zone.isalpha() and standard_zone(zone) != UTC_ZONE}
+            text = f"the time zone {listed(sorted(odd))} is ignored. Give an offset such as -04:00."
+        else:
+            is_converted = list(self.zones) == [UTC_ZONE]
+            odd = {
+                zone
+                for zone in zones
+                if standard_zone(zone) not in self.zones
+                and not (is_converted and offset_seconds(zone) is not None)
+            }
+            text = (
+                f"times with {_zones_in_words(odd)} are read by the clock as written, but "
+                f"training had {_zones_in_words(self.zones)}."
+            )
+        return [self.oddity("time zones unlike training's", text)] if odd else []
 
     def fit_sample(self, known: np.ndarray) -> Fitted:
         if self.parts == "time":
@@ -103,6 +146,8 @@ class DateColumn(MeasuredColumn):
                 if n_days >= fewest_days and np.ptp(calendar(known, [cycle])) > 0:
                     features += cycle_features
         median = self.show(float(known[len(known) // 2]))
+        if self.parts == "datetime" and self.zones and "" not in self.zones:
+            median += self.zones[0] if self.zones[0][0] in "+-" else f" {self.zones[0]}"
         return Fitted(replace(self, features=tuple(features)), median, known)
 
     def to_numbers(self, values: np.ndarray) -> list[np.ndarray]:
@@ -127,7 +172,8 @@ def detect_dates(
     if is_clock and (times := _as_times(series, choice, dialect)):
         return times
     not_numbers = [cell for cell in sample if number_readings(cell) == (None, None)]
-    if choice.kind or (not_numbers and mostly_readable(not_numbers, date_readings)):
+    local_times = [split_zone(text_of(cell))[0] for cell in not_numbers]
+    if choice.kind or (local_times and mostly_readable(local_times, date_readings)):
         return as_dates(series, choice, dialect)
     return None
 
@@ -135,8 +181,8 @@ def detect_dates(
 def stand_for_dates(numbers: Detected) -> bool:
     """Whether numbers look like 20240131, or are serials or Unix times under a date's name."""
     low, high = numbers.bounds
-    if _DATE_NAME.search(numbers.column.name) and _counted_from(low) is not None:
-        return _counted_from(low) == _counted_from(high)
+    if _DATE_NAME.search(numbers.column.name) and counted_from(low) is not None:
+        return counted_from(low) == counted_from(high)
     if not 19000101 <= low <= high <= 20991231:
         return False
     known = numbers.values[~numbers.gaps]
@@ -155,16 +201,13 @@ def _as_times(series: Any, choice: Choice, dialect: "Dialect") -> Detected | Non
 
 
 def as_dates(series: Any, choice: Choice, dialect: "Dialect") -> Detected | None:
-    column = DateColumn(series.name, missing=tuple(map(normalised, choice.missing)))
-    cells, readings = column.both_readings(series)
-    shown, order = (
-        dialect.day_order.from_cells.get(series.name),
-        dialect.day_order.chosen_for(series),
-    )
-    notes = []
-    if (
-        example := _first_ambiguous(cells, readings)
-    ) and series.name not in dialect.day_order.from_options:
+    column = DateColumn(series.name, missing=tuple(map(normalised, choice.missing)), zones=())
+    cells, readings, written_zones = column.both_readings(series)
+    zones = sorted(set(map(standard_zone, written_zones)))
+    shown = dialect.day_order.from_cells.get(series.name)
+    order = dialect.day_order.chosen_for(series)
+    notes, example = _zone_notes(series.name, zones), _first_ambiguous(cells, readings)
+    if example and series.name not in dialect.day_order.from_options:
         problem = None
         if order is None:
             order = _guess_order(example, readings, dialect)
@@ -177,7 +220,7 @@ def as_dates(series: Any, choice: Choice, dialect: "Dialect") -> Detected | None
                 f"{quoted(series.name)} {problem}. It is read {order} first; "
                 f"if that is wrong, add {fix}."
             )
-    column = replace(column, order=order, fixed=shown not in (None, order))
+    column = replace(column, zones=tuple(zones), order=order, fixed=shown not in (None, order))
     values = [choose(pair, order == "day") for pair in readings]
     detected = column.accept(cells, values, forced=choice.kind is not None)
     if detected is None:
@@ -186,6 +229,31 @@ def as_dates(series: Any, choice: Choice, dialect: "Dialect") -> Detected | None
     days = detected.values / DAY
     column = replace(detected.column, parts="datetime" if (days > np.floor(days)).any() else "date")
     return replace(detected, column=column, notes=notes + detected.notes)
+
+
+def in_true_order(detected: Detected, series: Any, dialect: "Dialect") -> Detected:
+    """For --order-by, with offsets converted: 09:00 in Oslo comes before 08:00 in New York."""
+    if not isinstance(detected.column, DateColumn) or not any(detected.column.zones or ()):
+        return detected
+    column = replace(detected.column, zones=(UTC_ZONE,))
+    return Detected(column, column.parse_or_gap(series, dialect))
+
+
+def _zone_notes(name: str, zones: list[str]) -> list[str]:
+    """Where rows cannot be put on one clock, since some have no offset that we know."""
+    unknown = {zone for zone in zones if offset_seconds(zone) is None}
+    if not unknown or zones == [""]:
+        return []
+    return [
+        f"{quoted(name)} has times with {_zones_in_words(unknown)}, whose offset is unknown. "
+        "They are read by the clock as written."
+    ]
+
+
+def _zones_in_words(zones: Iterable[str]) -> str:
+    named = sorted(filter(None, zones))
+    parts = ["no zone"] if "" in zones or not named else []
+    return " or ".join(parts + ([f"the zone {listed(named)}"] if named else []))
 
 
 def _first_ambiguous(cells: Cells, readings: list[Readings]) -> str | None:
@@ -211,79 +279,34 @@ def _usual_order(text: str) -> str:
     return "month" if "/" in text else "day"
 
 
-def _convert_iso_cells(column: Any) -> Cells:
-    """Has pandas or Arrow convert a column of timestamps, or of nothing but ISO dates."""
+def _convert_iso_cells(column: Any, to_utc: bool) -> tuple[np.ndarray, set[str]] | None:
+    """The values and zones of a column of timestamps, or of nothing but ISO dates. Else None."""
     if isinstance(column, list):
-        return Cells.of(column)
+        return None
     import pandas as pd
     import pyarrow as pa
+    import pyarrow.compute as pc
 
-    stamps = None
+    local = utc = None
     if column.dtype.kind == "M":
-        stamps = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
-    elif (text := arrow_text(column)) is not None:
-        stamps = cast_all(text, pa.timestamp("us"))
-        if stamps is None:
-            stamps = cast_all(text, pa.timestamp("us", "UTC"))
-    if stamps is None:
-        return Cells.of(column)
-    return Cells.all_converted(np.where(np.isnat(stamps), np.nan, stamps.astype(np.int64) / 1e6))
-
-
-def date_readings(cell: object) -> Readings:
-    """The cell's value if the month comes first, and if the day does."""
-    text = (cell if isinstance(cell, str) else label_key(cell).upper()).strip()
-    if text.lower() in NOT_NUMBERS or text.startswith("0000-00-00"):
-        return math.nan, math.nan
-    if len(text) > 60:
-        return None, None
-    if _ISO.match(text):
-        try:
-            seconds = _seconds(datetime.fromisoformat(text))
-            return seconds, seconds
-        except (ValueError, OverflowError):
-            pass  # it may still be 2024-01-31 9:30 PM
-    if parts := _NUMERIC.fullmatch(text):
-        a, _, b, c, clock = parts.groups()
-        offset = _clock_with_zone(clock) if clock else 0.0
-        first, second = _days(a, b, c)
-        if offset is None:
-            return None, None
-        return (
-            None if first is None else first + offset,
-            None if second is None else second + offset,
+        local = column.dt.tz_localize(None).to_numpy(
+            "datetime64[us]", na_value=np.datetime64("NaT")
         )
-    if parts := _MONTHLY.fullmatch(text):
-        return _days(parts[1] or parts[4], parts[2] or parts[3], "1")
-    if re.fullmatch(r"\d+(\.\d+)?", text) and (count := _counted_from(float(text))):
-        return (round(float(text) * count[0] + count[1], 3),) * 2
-    named = _with_month_name(text) if _WORDY.search(text) else None
-    return named, named
-
-
-def _counted_from(number: float) -> tuple[float, float] | None:
-    """The unit and the zero, if this number could be a count of days or seconds up to a date."""
-    return next(((unit, zero) for low, high, unit, zero in _COUNTS if low <= number < high), None)
-
-
-def time_of_day(cell: object) -> float | None:
-    """Seconds since midnight; NaN for a gap; None for anything else."""
-    text = (cell.replace(tzinfo=None).isoformat() if isinstance(cell, time) else str(cell)).strip()
-    if text.lower() in NOT_NUMBERS:
-        return math.nan
-    parts = _TIME.fullmatch(text)
-    # 18 and 18.30 are numbers; 18:30, 18.30.00 and 6 pm are times.
-    if parts is None or not (parts[3] or parts[4] or ":" in text or "h" in text):
+        if column.dt.tz is not None:
+            utc = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+    elif (text := arrow_text(column)) is not None:
+        local = cast_all(text, pa.timestamp("us"))
+        if local is None and (utc := cast_all(text, pa.timestamp("us", "UTC"))) is not None:
+            without_zones = pc.replace_substring_regex(text, r"(Z|[-+]\d\d(:?\d\d)?)$", "")
+            local = cast_all(without_zones, pa.timestamp("us"))
+    if local is None:
         return None
-    hour, minute, second = (
-        int(parts[1]),
-        int(parts[2] or 0),
-        float((parts[3] or "0").replace(",", ".")),
-    )
-    if parts[4]:
-        hour = hour % 12 + 12 * (parts[4].lower() == "p") if hour <= 12 else 99
-    seconds = hour * 3600 + minute * 60 + second
-    return seconds if minute < 60 and second < 61 and seconds <= DAY else None
+    is_gap, zones = np.isnat(local), {""}
+    if utc is not None:
+        offsets = np.unique((local - utc)[~is_gap].astype(np.int64)) // 10**6
+        zones = set(map(zone_of_offset, offsets.tolist()))
+    stamps = utc if to_utc and utc is not None else local
+    return np.where(is_gap, np.nan, stamps.astype(np.int64) / 1e6), set() if is_gap.all() else zones
 
 
 def calendar(seconds: np.ndarray, features: Sequence[str]) -> list[np.ndarray]:
@@ -324,60 +347,3 @@ def _phase(days: np.ndarray, cycle: str) -> np.ndarray:
 def _month_starts(days: np.ndarray) -> np.ndarray:
     months = days.astype("datetime64[D]").astype("datetime64[M]")
     return months.astype("datetime64[D]").astype(np.int64)
-
-
-def _seconds(moment: datetime) -> float:
-    if moment.tzinfo is not None:
-        moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return (moment - _EPOCH).total_seconds()
-
-
-@lru_cache(maxsize=4096)
-def _days(a: str, b: str, c: str) -> Readings:
-    def midnight(year: int, month: str, day: str) -> float | None:
-        try:
-            return _seconds(datetime(year, int(month), int(day)))
-        except ValueError:
-            return None
-
-    if len(a) == 4:
-        return (midnight(int(a), b, c),) * 2 if len(c) <= 2 else (None, None)
-    if len(c) == 1:
-        return None, None
-    year = _full_year(int(c)) if len(c) == 2 else int(c)
-    return midnight(year, a, b), midnight(year, b, a)
-
-
-def _full_year(year: int) -> int:
-    """Fixed, not counted from today, so that a stored model never changes its mind."""
-    return year + (2000 if year < 50 else 1900)
-
-
-@lru_cache(maxsize=4096)
-def _clock_with_zone(text: str) -> float | None:
-    seconds = time_of_day(text)
-    if seconds is None and ":" in text:
-        return _parsed("1970-01-01 " + text)
-    return seconds
-
-
-def _with_month_name(text: str) -> float | None:
-    # Taking the time off first lets many timestamps share one slow parse of their date.
-    parts = _TRAILING_TIME.fullmatch(text)
-    day, clock = (_parsed(parts[1]), time_of_day(parts[2])) if parts else (_parsed(text), 0.0)
-    return None if day is None or clock is None else day + clock
-
-
-@lru_cache(maxsize=4096)
-def _parsed(text: str) -> float | None:
-    from dateutil import parser
-
-    try:
-        moment = parser.parse(text, default=datetime(4, 1, 1), tzinfos=lambda _, offset: offset)
-        if moment.year == 4:  # "March" and "3 May" name no year, so they are labels
-            return None
-        if str(moment.year) not in text:
-            moment = moment.replace(year=_full_year(moment.year % 100))
-        return _seconds(moment)
-    except (ValueError, OverflowError):
-        return None

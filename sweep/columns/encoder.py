@@ -13,7 +13,8 @@ from .cells import Cells
 from .column import Column, Fitted, MeasuredColumn
 from .dialect import NO_DIALECT, Dialect
 from .kinds import column_from_dict
-from .names import find_name
+from .names import as_saved, find_name
+from .oddities import Oddity, summed_up
 from .target import Target
 
 _BLOCK_ROWS = 8192  # few enough that turning columns into rows stays in the processor's cache
@@ -22,7 +23,11 @@ _LIMIT = 1e6  # keeps a wild value from overflowing float32 inside a network
 
 class Parsed(NamedTuple):
     values: list[Any]  # for each of the model's columns, a list or an array with a value a row
-    warnings: list[str]
+    oddities: list[Oddity]
+
+    @property
+    def warnings(self) -> list[str]:
+        return summed_up(self.oddities)
 
 
 class Encoded(NamedTuple):
@@ -54,12 +59,13 @@ class Encoder:
             rows = [self._with_our_names(row, number) for number, row in enumerate(rows, first_row)]
             cells = [[row[column.name] for row in rows] for column in self.columns]
         else:
+            rows = as_saved(rows)
             places = self._places(list(rows.columns), "The table")
             cells = [rows.iloc[:, places[column.name]] for column in self.columns]
-        warnings: list[str] = []
+        oddities: list[Oddity] = []
         pairs = zip(self.columns, cells, strict=True)
-        values = [column.parse(found, dialect, first_row, warnings) for column, found in pairs]
-        return Parsed(values, warnings)
+        values = [column.parse(found, dialect, first_row, oddities) for column, found in pairs]
+        return Parsed(values, list(dict.fromkeys(oddities)) if oddities else oddities)
 
     def encode(self, values: Sequence[Any]) -> Encoded:
         """From parsed values. Training, files, Python and HTTP all come through here."""

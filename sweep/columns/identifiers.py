@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from .category import label_key
 from .cells import Cells
 from .column import Detected
+from .names import words_of
+from .spellings import label_key
 
 ROW_NUMBER = "a row number"
 UNNAMED = re.compile(r"Unnamed: \d+")  # as pandas calls them, so that its frames match our files
@@ -36,10 +37,9 @@ _INDEX_NAME = re.compile(
     re.I,
 )
 _SERIAL_NAME = re.compile(r"(s|sl|sr|serial)?[\W_]*(id|no|nr|#)\.?", re.I)
-_TIME_NAME = re.compile(
-    r"(^|[\W_])(t|age|doy)($|[\W_])"
-    r"|time|second|minute|hour|day|week|month|year|cycle|step|period|epoch|frame|round|lap",
-    re.I,
+_TIME_WORD = re.compile(
+    r"t|age|doy|time(stamp|step)?|(day|week)of(year|month)|weekday"
+    r"|(second|minute|hour|day|week|month|year|cycle|step|period|epoch|frame|round|lap)s?"
 )
 _MOST_JOINED_TABLES = 30  # with more, a count is more often a position within each group
 _SHORTEST_USUAL_TABLE = 20  # rows; shorter counts are more often positions, such as floor 1 to 12
@@ -111,6 +111,9 @@ def _is_named_like_an_index(name: str) -> bool:
 def _is_row_number(name: str, values: np.ndarray) -> bool:
     """`values` are whole numbers, with no gaps, in the order of the rows."""
     low, high = float(values.min()), float(values.max())
+    # A count of days is a measurement, though it may number the rows as well.
+    if any(map(_TIME_WORD.fullmatch, words_of(name))) and not is_named_like_a_key(name):
+        return False
     if _SAVED_INDEX.fullmatch(name) or _counts_each_row_once(values, low, high):
         return True
     if _INDEX_NAME.fullmatch(name):
@@ -144,7 +147,7 @@ def _has_many_values(values: np.ndarray) -> bool:
 
 def _counts_joined_tables(name: str, values: np.ndarray, low: float, high: float) -> bool:
     """Whether it counts up from 0 or 1 several times, each time to another length."""
-    if _TIME_NAME.search(name) or low not in (0, 1) or high > len(values):
+    if low not in (0, 1) or high > len(values):
         return False
     # Each table holds a number once. This rules out most columns, with no pass over their rows.
     if len(values) > _MOST_JOINED_TABLES * (high - low + 1):

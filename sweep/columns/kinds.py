@@ -1,6 +1,7 @@
 """The list of kinds, and the order in which they are tried on a column."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from .identifiers import (
     text_or_id,
     why_numbers_are_a_key,
 )
-from .number import NumberColumn, detect_numbers
+from .number import NumberColumn, detect_numbers, mixed_units_note
 from .options import Choice
 
 KINDS: dict[str, type[Column]] = {
@@ -69,7 +70,9 @@ def as_input(series: Any, measured: Detected | None, choice: Choice) -> Detected
         cells = Cells.of(series)
         if not is_chosen and is_too_varied(cells):
             return text_or_id(cells.distinct[:200])
-        detected = as_category(name, cells, choice.missing)
+        detected = as_category(name, cells, choice)
+        if not is_chosen:
+            detected = replace(detected, notes=detected.notes + mixed_units_note(detected))
     if detected.gaps.all():
         return "empty"
     low, high = detected.bounds

@@ -1,22 +1,18 @@
-"""Columns of numbers: what a cell means, how such a column is recognised, and how it is parsed."""
+"""Columns of numbers: how one is recognised and parsed."""
 
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from decimal import Decimal
-from numbers import Real
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..messages import as_typed, quoted, readable
+from ..messages import as_typed, listed, quoted, readable
 from .cells import (
     BOOLEANS,
-    GAPS,
-    INFINITIES,
-    NOT_NUMBERS,
     Cells,
     Readings,
     arrow_text,
@@ -27,35 +23,16 @@ from .cells import (
     mostly_readable,
 )
 from .column import Detected, Fitted, MeasuredColumn
+from .durations import are_durations, duration_seconds
 from .names import normalised
+from .number_cells import number_readings, shared_unit, unit_of
+from .oddities import Oddity
 from .options import Choice
 
 if TYPE_CHECKING:
     from .dialect import Dialect
 
-MARKS = (".", ",")  # the decimal mark of each of a cell's two readings
-_CURRENCY = (
-    r"(?:(?:US|R|C|A|NZ|HK)?\$|[£¥¢\u20a0-\u20bf]|zł|Kč|kr\.?|Rs\.?"
-    r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN)"
-)
-_DRESSED = re.compile(
-    rf"(?P<before>[-+(]?\s*{_CURRENCY}?\s*[-+(]?)\s*"
-    r"(?P<digits>[.,]?\d(?:[\d.,'\s]*\d)?[.,]?)(?P<power>[eE][-+]?\d+)?"
-    rf"\s*(?P<after>\)?\s*(?:%|{_CURRENCY})?\s*[-)]?)"
-)
-# Digits as each decimal mark allows them. Groups of two are Indian: 12,34,567.
-_WRITTEN_WITH = {
-    mark: re.compile(
-        rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}'\s]\d\d\d?)*[{group}'\s]\d{{3}})(?:[{mark}]\d*)?"
-    )
-    for mark, group in (".,", ",.")
-}
-_NOT_DIGITS = {".": re.compile(r"[^\d.]"), ",": re.compile(r"[^\d,]")}
-_TO_ASCII = {
-    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},  # full-width forms
-    **{0x2212: "-", 0x2013: "-", 0x2019: "'", 0x200B: None, 0xFEFF: None},
-}
-_WITH_UNIT = re.compile(r"[-+]?[\d.,]+(?: ?([^\W\d]{2}[\w/]*|°[CF]?)| ([^\W\d][\w/]*))")
+_LETTERED_CODE = re.compile(r"\s*[A-Za-z]{1,3}[-.]?\d[\d.]*\s*")  # V57 or E909
 # What Arrow may convert, since it reads these as `number_readings` does.
 _PLAIN_WHOLE, _PLAIN_WITH_POINT = r"^-?\d+$", r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 
@@ -69,6 +46,8 @@ class NumberColumn(MeasuredColumn):
     fractions: bool = False  # 12% is 0.12, not 12
     unit: str = ""  # may follow a number, as in 12 kg
     codes: Sequence[float] = ()  # numbers that stand for a gap, such as -200
+    other_units: Sequence[str] = ()  # that a few training cells had; such a cell is a gap
+    duration: bool = False  # in seconds, from cells such as 2h 50m
 
     json_types = ("number",)
     feature_names = ("value",)
@@ -77,7 +56,12 @@ class NumberColumn(MeasuredColumn):
     def gap_codes(self) -> Sequence[float]:
         return self.codes
 
-    def parse(self, cells: Any, dialect: "Dialect", first_row: int, warnings: list[str]) -> Any:
+    @cached_property
+    def usual_range(self) -> tuple[float, float]:
+        least, most = super().usual_range
+        return max(least, 0) if self.low >= 0 else least, most
+
+    def parse(self, cells: Any, dialect: "Dialect", first_row: int, oddities: list[Oddity]) -> Any:
         if isinstance(cells, list) and not self.codes:
             # Ordinary JSON numbers are values already. NumPy's overhead would slow a server down.
             least, most = self.usual_range
@@ -86,10 +70,10 @@ class NumberColumn(MeasuredColumn):
                     break
             else:
                 return cells
-        return super().parse(cells, dialect, first_row, warnings)
+        return super().parse(cells, dialect, first_row, oddities)
 
     def read(
-        self, column: Any, dialect: "Dialect", warnings: list[str]
+        self, column: Any, dialect: "Dialect", oddities: list[Oddity]
     ) -> tuple[Cells, list[float | None]]:
         mark = self.decimal if self.fixed else dialect.decimal.chosen_for(column)
         # "1.234" is a little over 1, unless something points to decimal commas.
@@ -97,6 +81,8 @@ class NumberColumn(MeasuredColumn):
         cells = _convert_plain_cells(column, trusts_points)
 
         def value_of(cell: Any) -> float | None:
+            if self.duration and (seconds := duration_seconds(cell)) is not None:
+                return seconds
             readings = number_readings(cell, self.unit)
             if mark is None and is_ambiguous(readings) and ("," in cell or not trusts_points):
                 return self._settle(cell, readings, dialect)
@@ -105,11 +91,23 @@ class NumberColumn(MeasuredColumn):
         values = list(map(value_of, cells.distinct))
         if self.fractions:
             values = _as_fractions(cells, values)
-        if self.whole and self.low >= 0 and self.high <= 1 and None in values:  # yes for 1
-            pairs = zip(cells.distinct, values, strict=True)
-            values = [
-                BOOLEANS.get(normalised(cell)) if value is None else value for cell, value in pairs
-            ]
+        is_0_or_1 = self.whole and self.low >= 0 and self.high <= 1
+        for place, cell in enumerate(cells.distinct if None in values else ()):
+            if values[place] is None and is_0_or_1:
+                values[place] = BOOLEANS.get(normalised(cell))
+            elif values[place] is None and (unit := unit_of(cell)) in self.other_units:
+                values[place] = math.nan
+                text = f"cells in {quoted(unit)}, not {quoted(self.unit)}, are treated as missing."
+                oddities.append(self.oddity("cells in another unit", text))
+        if not is_0_or_1 and _has_booleans(column, cells):
+            text = "true and false are read as 1 and 0, but training had amounts here."
+            oddities.append(self.oddity("true or false for an amount", text))
+        is_shown = mark is not None and mark == dialect.decimal.shown_for(column) != self.decimal
+        if is_shown and (
+            mark == "." or any(is_ambiguous(number_readings(c, self.unit)) for c in cells.distinct)
+        ):
+            text = f'this file shows the decimal mark "{mark}", and is read so, unlike training.'
+            oddities.append(self.oddity("another decimal mark than in training", text))
         return cells, values
 
     def _settle(self, cell: str, readings: Readings, dialect: "Dialect") -> float | None:
@@ -153,8 +151,12 @@ def detect_numbers(
     series: Any, sample: list[Any], choice: Choice, dialect: "Dialect"
 ) -> Detected | None:
     """`sample` has some of the filled cells."""
-    unit, is_forced = shared_unit(sample), choice.kind is not None
-    if not (is_forced or unit or mostly_readable(sample, number_readings)):
+    is_forced = choice.kind is not None
+    unit = shared_unit(sample, least_share=0 if is_forced else 0.8)
+    # Where one unit is on every cell, as in 3 days, the numbers stay as they were written.
+    is_duration = not shared_unit(sample, least_share=1) and are_durations(sample)
+    unit = "" if is_duration else unit
+    if not (is_forced or unit or is_duration or mostly_readable(sample, number_readings)):
         return None
     shown, mark = dialect.decimal.from_cells.get(series.name), dialect.decimal.chosen_for(series)
     guess, notes = (None, []) if shown else _guess_mark(series, unit, dialect)
@@ -171,62 +173,49 @@ def detect_numbers(
         decimal=decimal,
         guessed=guess is not None,
         unit=unit,
+        duration=is_duration,
         codes=tuple(code for code in declared.values() if code is not None and np.isfinite(code)),
     )
     cells, values = column.read(series, dialect, [])
     if _are_fractions(cells, values):
         column, values = replace(column, fractions=True), _as_fractions(cells, values)
+    malformed = [place for place, value in enumerate(values) if value is None]
+    if not is_forced and _are_codes(cells, malformed, len(series)):
+        return None
+    if is_duration:
+        notes.append(f"{quoted(series.name)} holds lengths of time, read as seconds.")
+    if unit and (others := sorted({unit_of(cells.distinct[place]) for place in malformed} - {""})):
+        column = replace(column, other_units=tuple(others))
+        notes.append(
+            f"{quoted(series.name)} is in {quoted(unit)}. Cells in {listed(others)} are treated as "
+            "missing; convert them to use them."
+        )
     detected = column.accept(cells, values, is_forced)
     return detected and replace(detected, notes=notes + detected.notes)
 
 
-def number_readings(cell: object, unit: str = "") -> Readings:
-    """The cell's value if the decimal mark is a point, and if it is a comma."""
-    if not isinstance(cell, str) and isinstance(cell, float | Real | Decimal | np.bool_):
-        try:
-            return float(cell), float(cell)
-        except OverflowError:
-            return math.inf, math.inf
-    if isinstance(cell, timedelta):
-        return cell.total_seconds(), cell.total_seconds()
-    if not isinstance(cell, str):
-        return (math.nan, math.nan) if cell is None or normalised(cell) in GAPS else (None, None)
-    text = (cell if cell.isascii() else cell.translate(_TO_ASCII)).strip().rstrip("\0")
-    if unit and text != unit:
-        text = text.removesuffix(unit).rstrip()
-    if text.startswith(("'", '="')):  # how spreadsheets keep a cell from being reformatted
-        text = text.strip("='\"")
-    parts = _DRESSED.fullmatch(text) if len(text) < 400 else None
-    if parts is None:
-        word = text.lower()
-        if word in INFINITIES:
-            return math.inf, math.inf
-        # Accounting formats write zero as a currency sign and a dash.
-        if word != "-" and re.fullmatch(rf"{_CURRENCY}\s*-|-\s*{_CURRENCY}", text):
-            return 0.0, 0.0
-        return (math.nan, math.nan) if word in NOT_NUMBERS else (None, None)
-    before, digits, power, after = parts.groups("")
-    signs = before + after
-    if signs.count("(") != signs.count(")") or signs.count("-") > 1:
-        return None, None
-    sign = "-" if "-" in signs or "(" in signs else ""
-    point, comma = (
-        float(sign + _NOT_DIGITS[mark].sub("", digits).replace(",", ".") + power)
-        if _WRITTEN_WITH[mark].fullmatch(digits)
-        else None
-        for mark in ".,"
-    )
-    return point, comma
+def mixed_units_note(labels: Detected) -> list[str]:
+    """For a column that became many labels only because its numbers are in several units."""
+    units = list(map(unit_of, labels.spellings[:200]))
+    if len(units) <= 20 or sum(map(bool, units)) < 0.9 * len(units) or len(set(units)) > 8:
+        return []
+    name = labels.column.name
+    return [
+        f"{quoted(name)} has numbers in {listed(sorted(set(units) - {''}))}, so it is read as "
+        f"labels. Use one unit, or add {as_typed('--number', name)} to keep the commonest."
+    ]
 
 
-def shared_unit(sample: list[Any]) -> str:
-    """The "kg" of a column in which nearly every cell is like "12 kg"."""
-    if not sample or not isinstance(sample[0], str) or not _WITH_UNIT.fullmatch(sample[0].strip()):
-        return ""
-    found = (_WITH_UNIT.fullmatch(str(cell).strip()) for cell in sample)
-    units = [parts[1] or parts[2] for parts in found if parts]
-    shared = len(set(units)) == 1 and len(units) >= 0.9 * len(sample)
-    return units[0] if shared and units[0].lower() not in ("am", "pm", "th") else ""
+def _are_codes(cells: Cells, malformed: list[int], n_rows: int) -> bool:
+    """Whether cells such as V57 recur among the numbers, which are then codes too, like 428."""
+    lettered = [p for p in malformed if _LETTERED_CODE.fullmatch(str(cells.distinct[p]))]
+    return bool(lettered) and cells.counts()[lettered].sum() >= max(2, 0.005 * n_rows)
+
+
+def _has_booleans(column: Any, cells: Cells) -> bool:
+    if not isinstance(column, list) and column.dtype.kind == "b":
+        return True
+    return any(isinstance(cell, bool | np.bool_) for cell in cells.distinct)
 
 
 def may_have_marks(series: Any) -> bool:

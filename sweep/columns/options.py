@@ -16,6 +16,7 @@ class Choice:
 
     kind: str | None = None  # None leaves it to the cells
     missing: tuple[str, ...] = ()
+    exact: bool = False  # each spelling is a label of its own
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class ReadOptions:
     number: Sequence[str] = ()
     category: Sequence[str] = ()
     date: Sequence[str] = ()
+    exact: Sequence[str] = ()
     missing: Sequence[str] = ()  # "VALUE" for every column, or "COLUMN=VALUE"
     # These four take columns, or EVERY_COLUMN.
     decimal_comma: Sequence[str] = ()
@@ -84,6 +86,8 @@ class ReadOptions:
 
     def choices(self, columns: list[str]) -> dict[str, Choice]:
         kinds = self.exclusive(columns, number="number", category="category", date="date")
+        exact = self.exclusive(columns, number="", date="", exact="category")
+        kinds |= {name: kind for name, kind in exact.items() if kind}
         missing: dict[str, list[str]] = {name: [] for name in columns}
         for text in self.missing:
             name, _, value = text.rpartition("=")
@@ -92,7 +96,10 @@ class ReadOptions:
             else:
                 for values in missing.values():
                     values.append(text)
-        return {name: Choice(kinds.get(name), tuple(missing[name])) for name in columns}
+        return {
+            name: Choice(kinds.get(name), tuple(missing[name]), bool(exact.get(name)))
+            for name in columns
+        }
 
 
 def _column_named(name: str, columns: list[str], option: str) -> str:

@@ -5,12 +5,13 @@ from typing import Any
 
 MARK = "'"  # a spreadsheet takes a cell that begins with this for text
 
-# Arrow's regular expressions read these two as Python's do.
-STARTS_A_FORMULA = "^\\s*[-+=@\uff0d\uff0b\uff1d\uff20]"  # the last four are the full-width forms
+# Arrow's regular expressions read these as Python's do, which they would not with \s.
+_SPACES = "[ \t\n\f\r]*"
+STARTS_A_FORMULA = f"^{_SPACES}[-+=@\uff0d\uff0b\uff1d\uff20]"  # the last four are full-width
 _UNIT = r"%|[$£¥€]|[°µ]?[A-Za-z]{1,8}[²³]?(/[A-Za-z]{1,4}[²³]?)?"
 _NUMBER = rf"[$£¥€]? ?[.,]?[0-9][0-9.,' \xa0]*([eE][-+]?[0-9]+)? ?({_UNIT})?"
 # A signed number as people write it, with its currency or unit; or signs with nothing to act on.
-RUNS_NOTHING = rf"^\s*([-+] ?({_NUMBER}|(?i:inf|infinity))|[-+/ ]+|[=@])\s*$"
+RUNS_NOTHING = rf"^{_SPACES}([-+] ?({_NUMBER}|(?i:inf|infinity))|[-+/ ]+|[=@]){_SPACES}$"
 
 _starts_a_formula = re.compile(STARTS_A_FORMULA).search
 _runs_nothing = re.compile(RUNS_NOTHING).search

@@ -12,16 +12,17 @@ import pandas as pd
 import pyarrow as pa
 
 from ..messages import InputError, counted, quoted
-from .category import as_category
-from .cells import Cells, is_blank
+from .category import as_groups
+from .cells import is_blank
 from .column import Detected
+from .date import in_true_order
 from .dialect import Dialect
 from .encoder import Encoded, Encoder
 from .identifiers import ROW_NUMBER, is_named_like_a_key
 from .kinds import as_input, detect_measured
 from .options import ReadOptions
 from .suspicions import find_leaks, gap_code_notes, leak_note
-from .target import Target, detect_target, ordered_classes
+from .target import Target, detect_target, ordered_classes, with_classes
 
 _ROWS_FOR_THREADS = 100_000
 
@@ -158,7 +159,11 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
     notes += [note for each in inputs for note in each.notes]
     notes += gap_code_notes(_inputs(columns, None))
     groups = None if group_name is None else _groups(frame[group_name], notes)
-    order = None if order_name is None else _order(order_name, measured.get(order_name))
+    order = (
+        None
+        if order_name is None
+        else _order(frame[order_name], measured.get(order_name), raw.dialect)
+    )
 
     target, y, leaks = None, np.zeros(0), []
     if labelled:
@@ -168,9 +173,9 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
         notes += map(leak_note, leaks)
         target, y = Target(labelled.column.name, task), labelled.values
         if task != "regression":
-            column, classes, y = ordered_classes(labelled)
+            column, labels, y = ordered_classes(labelled)
             columns[column.name] = replace(labelled, column=column)
-            target = replace(target, classes=classes)
+            target = with_classes(target, labels, from_text_file=raw.dialect.separator is not None)
     return Table(raw.name, len(frame), columns, inputs, target, y, groups, order, leaks, notes)
 
 
@@ -224,14 +229,15 @@ def _no_inputs(columns: dict[str, Detected | Ignored]) -> InputError:
 
 
 def _groups(series: pd.Series, notes: list[str]) -> Detected:
-    detected = as_category(str(series.name), Cells.of(series))
+    detected = as_groups(series)
     if n_gaps := np.count_nonzero(detected.gaps):
         rows = counted(n_gaps, "row")
         notes.append(f"{quoted(series.name)} is empty in {rows}; each is a group of its own.")
     return detected
 
 
-def _order(name: str, detected: Detected | None) -> Detected:
+def _order(series: pd.Series, detected: Detected | None, dialect: Dialect) -> Detected:
+    name = series.name
     if detected is None:
         raise InputError(f"--order-by needs numbers or dates, and {quoted(name)} holds neither.")
     if n_gaps := np.count_nonzero(detected.gaps):
@@ -239,7 +245,7 @@ def _order(name: str, detected: Detected | None) -> Detected:
             f"--order-by needs a value in every row, but {quoted(name)} has none in "
             f"{counted(n_gaps, 'row')}. Fill them in, or remove those rows."
         )
-    return detected
+    return in_true_order(detected, series, dialect)
 
 
 def _facts(role: Detected | Ignored) -> dict[str, Any]:

@@ -2,28 +2,30 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..messages import InputError, as_typed, listed, quoted, readable
-from .category import CategoryColumn, as_category, label_key
+from .category import CategoryColumn, as_category
 from .cells import BOOLEANS, INFINITIES, NOT_NUMBERS, Cells
 from .column import Detected, digest
 from .date import DateColumn
-from .names import normalised
-from .number import NumberColumn, number_readings
+from .names import normalised, words_of
+from .number import NumberColumn
+from .number_cells import number_readings
 from .options import Choice
+from .spellings import label_key
 
 MOST_CLASSES = 1_000
-_CLASS_NAME = re.compile(
-    r"class|label|categor|type|species|digit|cluster|segment|group|kind|(\b|_)(id|code)$", re.I
+_CLASS_WORD = re.compile(
+    r"(class|label|type|digit|cluster|segment|group|kind|id|code)(e?s)?|category|species"
 )
-_AMOUNT_NAME = re.compile(
-    r"quality|rating|score|stars|count(?!r|y)|(\b|_)(n|num|number|age|days|years|hours)(\b|_)|price"
-    r"|amount|total|qty|quantity|rooms|sales",
-    re.I,
+_AMOUNT_WORD = re.compile(
+    r"(rating|score|star|count|number|day|year|hour|price|cost|amount|total|sale|(bed|bath)?room)s?"
+    r"|n|num|age|qty|quality|quantity"
 )
 _MOST_CODES = 12  # more integers than this are amounts, unless the column's name says otherwise
 
@@ -37,9 +39,15 @@ class Target:
     classes: Sequence[Any] = ()  # the labels as the user spelt them, sorted; none in a regression
     mean: float = 0.0  # networks learn (y - mean) / scale
     scale: float = 1.0
+    spellings: Sequence[str] = ()  # of the classes, where a text file had TRUE for True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", list(self.classes))
+        object.__setattr__(self, "spellings", list(self.spellings))
+
+    @property
+    def class_names(self) -> list[str]:
+        return list(self.spellings or map(str, self.classes))
 
     def fitted(self, y: np.ndarray) -> "Target":
         """With the mean and the standard deviation of these amounts."""
@@ -57,7 +65,7 @@ class Target:
 def detect_target(
     series: Any, measured: Detected | None, task: str | None, choice: Choice
 ) -> tuple[str, Detected]:
-    """The task and the detected column. Rows with no target are its gaps."""
+    """The task and the parsed column. Rows with no target are its gaps."""
     name = str(series.name)
     if task is None and choice.kind == "number":
         task = "regression"
@@ -94,7 +102,7 @@ def ordered_classes(detected: Detected) -> tuple[CategoryColumn, list[Any], np.n
     """The column with its levels in class order, the labels, and each row's class."""
     assert isinstance(detected.column, CategoryColumn)
     places = [place for place, key in enumerate(detected.keys) if key]
-    labels = _typed([detected.spellings[place] for place in places])
+    labels = [detected.spellings[place] for place in places]
     numbers = [number_readings(detected.keys[place])[0] for place in places]
     order = list(range(len(places)))  # keys are sorted as text, which puts false before true
     if all(number is not None and number == number for number in numbers):
@@ -107,19 +115,20 @@ def ordered_classes(detected: Detected) -> tuple[CategoryColumn, list[Any], np.n
     return column, [labels[i] for i in order], index[detected.values]
 
 
-def _typed(spellings: list[Any]) -> list[Any]:
-    """Labels for JSON that print as they were written: "1" becomes 1, but "01" stays text."""
-    plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in spellings]
-    if all(isinstance(cell, bool) for cell in plain):
-        return plain
-    texts = [str(cell).strip() for cell in spellings]
-    for kind in (int, float):
-        try:
+def with_classes(target: Target, labels: list[Any], from_text_file: bool) -> Target:
+    """Labels keep their type. A text file has none, so there they get the one that they spell."""
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in labels]
+    texts = [str(label).strip() for label in labels]
+    if not from_text_file:
+        types = set(map(type, cells))
+        return replace(target, classes=cells if types <= {int, float} or types == {bool} else texts)
+    if {text.lower() for text in texts} == {"true", "false"}:
+        return replace(target, classes=[text.lower() == "true" for text in texts], spellings=texts)
+    for kind in (int, float):  # "1" becomes 1, but "01" stays text
+        with suppress(ValueError):
             if all(str(kind(text)) == text and np.isfinite(float(text)) for text in texts):
-                return [kind(text) for text in texts]
-        except ValueError:
-            continue
-    return texts
+                return replace(target, classes=[kind(text) for text in texts])
+    return replace(target, classes=texts)
 
 
 def _are_classes(name: str, known: np.ndarray) -> tuple[bool, list[str]]:
@@ -135,11 +144,21 @@ def _are_classes(name: str, known: np.ndarray) -> tuple[bool, list[str]]:
         len(levels) <= _MOST_CODES and levels[0] in (-1, 0, 1) and np.ptp(levels) <= len(levels)
     )
     found = f"{quoted(name)} holds {len(levels)} different whole numbers, read as"
-    if (like_codes or _CLASS_NAME.search(name)) and not _AMOUNT_NAME.search(name):
+    by_name = _named_as_classes(name)
+    if like_codes if by_name is None else by_name:
         return True, [f"{found} classes. If they are amounts, add --task regression."]
     if len(levels) > 30:
         return False, []
     return False, [f"{found} amounts. If they are classes, add --task multiclass."]
+
+
+def _named_as_classes(name: str) -> bool | None:
+    """By the word that a name ends in: `account_type` is a type, and `type_count` a count."""
+    words = words_of(name) or [""]
+    if _CLASS_WORD.fullmatch(words[-1]):
+        return True
+    is_a_count = words[0] in ("n", "num", "number")  # as in n_children
+    return False if is_a_count or _AMOUNT_WORD.fullmatch(words[-1]) else None
 
 
 def _as_labels(name: str, series: Any, choice: Choice, numbers: Detected | None) -> Detected:
@@ -164,7 +183,8 @@ def _as_labels(name: str, series: Any, choice: Choice, numbers: Detected | None)
                 f"{listed(sorted(absent))} in {quoted(name)} is read as no value. "
                 "If it is a class, name the target in --category."
             ]
-    return replace(as_category(name, found, sorted(missing)), notes=notes)
+    labels = as_category(name, found, replace(choice, missing=tuple(sorted(missing))))
+    return replace(labels, notes=notes + labels.notes)
 
 
 def _check_varies(name: str, values: list[Any]) -> None:

@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from sweep.columns.cells import holds
+from sweep.columns.cells import NOT_NUMBERS, holds
 from sweep.columns.options import ReadOptions
 from sweep.files.layout import HEAD_ROWS, find_layout, is_value
 from sweep.files.source import Source
@@ -38,6 +38,13 @@ csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
 class Delimited:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.source, lines = source, _first_lines(source, options.header or 0)
+        if any(re.match(r"@attribute\s", line, re.I) for line in lines) and any(
+            re.match(r"@relation\s", line, re.I) for line in lines
+        ):
+            raise InputError(
+                f"{source.shown} is an ARFF file, which is not supported. Save it as CSV, "
+                "which Weka can do, or load it with `scipy.io.arff` and give a DataFrame."
+            )
         self._longest_line = max(map(len, lines), default=0)
         declared = re.match(r'"?sep=(.)"?[\s,;]*$', lines[0], re.I) if lines else None
         if declared:
@@ -90,8 +97,7 @@ class Delimited:
         if not self._is_padded:
             return text
         if self.separator == " ":
-            spare = rf"{_LINE_START}[ \t]++|(?<![ \t])[ \t]++(?![^\r\n])| (?= )"
-            return re.sub(rf'((?<!\S){_QUOTED}")|{spare}', r"\1", text)
+            return _single_spaced(text)
         return re.sub(rf'{self._cell_start} *({_QUOTED}")|{self._cell_start} +', r"\1", text)
 
     def _table(self, text: str, is_last: bool) -> pa.Table | None:
@@ -182,6 +188,15 @@ class Delimited:
         return number + len(re.findall(r"\r\n?|\n", block[:place]))
 
 
+def _single_spaced(text: str) -> str:
+    """With one space for each run of spaces and tabs between cells, and none around a line."""
+    quoted_cell = rf'((?<!\S){_QUOTED}")'
+    at_an_end = rf"{_LINE_START}[ \t]++|[ \t]++(?![^\r\n])"
+    return re.sub(
+        rf"{quoted_cell}|{at_an_end}|(\t[ \t]*| [ \t]+)", lambda m: m[1] or " " * bool(m[2]), text
+    )
+
+
 def _first_lines(source: Source, header_line: int) -> list[str]:
     lines, n_characters = [], 0
     with source.text() as text:
@@ -201,9 +216,9 @@ def _separator(lines: list[str]) -> str:
     """
 
     def n_table_rows(separator: str) -> int:
-        rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return max(widths.values(), default=0)
+        lines = io.StringIO(_single_spaced(text) if separator == " " else text, newline="")
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
 
     text = "".join(lines)
     filled = [line.strip() for line in lines if line.strip()]
@@ -212,7 +227,20 @@ def _separator(lines: list[str]) -> str:
         return best
     if best == "," and "," not in filled[0] and all(map(is_value, filled[1:])):
         return ";"  # one column, with decimal commas
-    if n_table_rows(best) == 0 and " " in filled[0]:
-        text = "\n".join(filled)
+    n_rows = n_table_rows(best)
+    if (n_rows == 0 and " " in filled[0]) or (best == "\t" and _has_padded_numbers(filled[-1])):
         return " " if n_table_rows(" ") >= max(2, len(filled) - 1) else best
     return best
+
+
+def _has_padded_numbers(line: str) -> bool:
+    """Whether a cell between tabs is really several numbers, so that the tabs are only padding."""
+    for cell in line.split("\t"):
+        words = [word for word in cell.split() if word.lower() not in NOT_NUMBERS]
+        if (
+            len(words) > 1 + ("  " not in cell.strip())
+            and all(map(is_value, words))
+            and not is_value(cell)
+        ):
+            return True
+    return False

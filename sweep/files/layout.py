@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from sweep.columns.cells import NOT_NUMBERS
-from sweep.columns.date import date_readings, time_of_day
-from sweep.columns.names import find_name, normalised
-from sweep.columns.number import number_readings
+from sweep.columns.date_cells import date_readings, time_of_day
+from sweep.columns.names import find_name, unique_names
+from sweep.columns.number_cells import number_readings
 from sweep.columns.options import ReadOptions
 from sweep.files import limits
-from sweep.messages import InputError, counted, listed, quoted
+from sweep.messages import InputError, counted
 
 HEAD_ROWS = 200  # the header is looked for among these
 
@@ -70,29 +70,7 @@ def find_layout(rows: Rows, options: ReadOptions) -> Layout:
     if start < len(texts) and _is_units(texts[start], numeric):
         notes.append(f"Skipped line {start + 1}, which holds units or a second row of names.")
         start += 1
-    return Layout(unique_names(header, options, notes), header, start, notes)
-
-
-def unique_names(header: Sequence[Any], options: ReadOptions, notes: list[str]) -> list[str]:
-    written = [
-        str(name).strip().lstrip("\ufeff") or f"Unnamed: {i}" for i, name in enumerate(header)
-    ]
-    taken, unique, renamed = set(written), {}, []
-    for name in written:
-        if name in unique:
-            if options.target is not None and normalised(options.target) == normalised(name):
-                raise InputError(
-                    f"Two columns in the header are named {quoted(name)}, the target. Rename one."
-                )
-            name = next(
-                new for n in range(1, len(written) + 1) if (new := f"{name}.{n}") not in taken
-            )
-            taken.add(name)
-            renamed.append(name)
-        unique[name] = True
-    if renamed:
-        notes.append(f"The header repeats names. The later columns are called {listed(renamed)}.")
-    return list(unique)
+    return Layout(unique_names(header, options.target, notes), header, start, notes)
 
 
 def is_value(text: str) -> bool:

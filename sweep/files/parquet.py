@@ -7,6 +7,7 @@ its rows will take.
 from collections.abc import Iterator
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
@@ -15,10 +16,14 @@ PIECE_BYTES = 2**25
 # Each read has a fixed cost, so a file of many rows is not read in more parts than this.
 _MANY_ROWS, _MOST_READS = 100_000, 20_000
 
+# The first conversion teaches Arrow pandas' periods. Until then it reads one as a count of months.
+pa.array(pd.array([], "period[D]"))
+
 
 def pieces(stream: Any, most_rows: int, columns: list[str] | None = None) -> Iterator[pa.Table]:
     """The rows, in tables of at most `most_rows` that take about PIECE_BYTES or less."""
-    file = ParquetFile(stream, pre_buffer=False)
+    # Spark's INT96 dates reach the year 9999, and nanoseconds only 2262.
+    file = ParquetFile(stream, pre_buffer=False, coerce_int96_timestamp_unit="us")
     n_rows = file.metadata.num_rows
     fewest_rows = n_rows // _MOST_READS if n_rows > _MANY_ROWS else 1
     batch_rows = min(max(fewest_rows, PIECE_BYTES // _widest_row(stream, file)), most_rows)
@@ -32,6 +37,24 @@ def pieces(stream: Any, most_rows: int, columns: list[str] | None = None) -> Ite
             batches, n_bytes = [], 0
     if batches:
         yield pa.Table.from_batches(batches)
+
+
+def as_frame(piece: pa.Table) -> pd.DataFrame:
+    """With every cell as stored: integers with gaps do not become floats, nor lists arrays."""
+
+    def dtype_for(arrow_type: pa.DataType) -> Any:
+        is_lossy = pa.types.is_integer(arrow_type) or pa.types.is_nested(arrow_type)
+        return pd.ArrowDtype(arrow_type) if is_lossy else None
+
+    return piece.to_pandas(ignore_metadata=True, types_mapper=dtype_for)
+
+
+def index_columns(schema: pa.Schema) -> tuple[list[str], dict[str, range]]:
+    """The columns that were a DataFrame's index, and a named range, which is stored as its ends."""
+    levels = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = (level for level in levels if isinstance(level, dict) and level["name"] is not None)
+    named = {str(r["name"]): range(r["start"], r["stop"], r["step"]) for r in ranges}
+    return [level for level in levels if isinstance(level, str)], named
 
 
 def unpacked_bytes(cells: pa.Array) -> int:

@@ -1,10 +1,12 @@
 """Reads a file of any format as DataFrames that hold the cells as they were written."""
 
+import copy
 import lzma
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import pyarrow as pa
 from sweep.columns.cells import is_blank
 from sweep.columns.dialect import NO_DIALECT, find_dialect
 from sweep.columns.identifiers import UNNAMED
+from sweep.columns.names import as_saved, unique_names
 from sweep.columns.options import ReadOptions
 from sweep.columns.table import RawTable
 from sweep.files import layout, limits, rows
@@ -38,7 +41,7 @@ def read_raw(data: str | Path | pd.DataFrame, options: ReadOptions) -> RawTable:
     limits.check_columns(data.shape[1])
     limits.check_size(len(data), 4 * data.size)
     notes: list[str] = []
-    frame = data.set_axis(layout.unique_names(data.columns, options, notes), axis=1)
+    frame = as_saved(data, options.target, notes)
     return RawTable("table", frame, find_dialect(frame, None, options), notes)
 
 
@@ -52,9 +55,12 @@ class Reader:
         self.types: dict[str, pa.DataType] = {}  # of a Parquet file
         self._source, self._options = Source(path), options
         self._separator: str | None = None
+        self._could_be_data: rows.CouldBeData | None = None
+        self._index_names: list[str] = []  # of a Parquet file that pandas wrote
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
-        """In flat memory. The first rows decide the dialect, which then holds for all."""
+    def chunks(self, could_be_data: rows.CouldBeData | None = None) -> Iterator[pd.DataFrame]:
+        """In flat memory. The dialect is decided before the first, and holds for all."""
+        self._could_be_data = could_be_data
         padding, before = None, 0.0
         for frame in self._frames():
             padding = _padding(frame) if padding is None else padding
@@ -62,7 +68,8 @@ class Reader:
                 raise InputError("A column with no name has cells far down the file. Name it.")
             frame, after = frame.drop(columns=padding), self.fraction
             if self.dialect is NO_DIALECT and len(frame):
-                self.dialect = find_dialect(frame, self._separator, self._options)
+                with closing(self._read_ahead()) as later:
+                    self.dialect = find_dialect(frame, self._separator, self._options, later)
             for start in range(0, len(frame), _CHUNK_ROWS):
                 share = min(1, (start + _CHUNK_ROWS) / len(frame))
                 self.fraction = before + share * (after - before)
@@ -79,9 +86,20 @@ class Reader:
             share = self.fraction if n_bytes > 2**25 and self.fraction else 1.0
             limits.check_size(int(n_rows / share), int(n_bytes / share))
         frame = pd.concat(frames, ignore_index=True) if len(frames) > 1 else frames[0]
-        frame = frame.drop(columns=_padding(frame))
+        frame = as_saved(frame.drop(columns=_padding(frame)))
+        if index := [
+            name for name in self._index_names if name in frame
+        ]:  # first, as in a CSV file
+            frame = frame[[*index, *frame.columns.drop(index)]]
         self.dialect = find_dialect(frame, self._separator, self._options)
         return frame
+
+    def _read_ahead(self) -> Generator[pd.DataFrame, None, None]:
+        """The frames after the first, through a second reader. A workbook comes in one frame."""
+        if self._source.format != "workbook":
+            ahead = copy.copy(self)
+            ahead._source, ahead.notes = copy.copy(self._source), []
+            yield from islice(ahead._frames(), 1, None)
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         shown, n_rows = self._source.shown, 0
@@ -103,7 +121,7 @@ class Reader:
         except MemoryError:
             raise InputError(f"{shown} does not fit in memory. Use a sample of it.") from None
         except UnicodeError:
-            raise InputError(f"{shown} mixes text encodings. Save it again as UTF-8.") from None
+            raise self._source.undecodable() from None
         except _DAMAGE as error:
             raise _damaged(shown, error) from None
         if not n_rows:
@@ -120,7 +138,9 @@ class Reader:
         while batch is not None:
             self.fraction = max(self.fraction, self._source.fraction_read)
             following = next(batches, None)
-            yield rows.data_rows(batch, reader.layout, left_out, last=following is None)
+            yield rows.data_rows(
+                batch, reader.layout, left_out, following is None, self._could_be_data
+            )
             batch = following
         self.notes += reader.notes + rows.left_out_note(left_out)
 
@@ -138,14 +158,14 @@ class Reader:
         found = layout.find_layout(head, self._options)
         left_out: Counter[str] = Counter()
         frame = pd.DataFrame(grid[found.start :], columns=found.names, dtype=object)
-        frame = rows.data_rows(frame, found, left_out, last=True)
+        frame = rows.data_rows(frame, found, left_out, True, self._could_be_data)
         self.notes += found.notes + rows.left_out_note(left_out)
         yield frame
 
     def _parquet(self) -> Iterator[pd.DataFrame]:
         import pyarrow.parquet
 
-        from sweep.files.parquet import pieces
+        from sweep.files.parquet import as_frame, index_columns, pieces
 
         with self._source.binary() as stream:
             file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
@@ -153,19 +173,21 @@ class Reader:
             limits.check_columns(n_columns)
             if self._source.is_held_whole:
                 limits.check_size(n_rows, 4 * n_rows * n_columns)
-            columns = layout.unique_names(file.schema_arrow.names, self._options, self.notes)
-            self.types = dict(zip(columns, file.schema_arrow.types, strict=True))
-            # Integers with gaps stay integers, so that they come back as they were written.
-            nullable = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
-            for batch in pieces(stream, _CHUNK_ROWS):
-                n_done += batch.num_rows
+            columns = unique_names(file.schema_arrow.names, self._options.target, self.notes)
+            self._index_names, ranges = index_columns(file.schema_arrow)
+            for piece in pieces(stream, _CHUNK_ROWS):
+                self.types = dict(zip(columns, piece.schema.types, strict=True))
+                frame = as_frame(piece.rename_columns(columns))
+                for name, numbers in ranges.items():
+                    if name not in frame and len(numbers) == n_rows:
+                        frame.insert(0, name, numbers[n_done : n_done + len(frame)])
+                n_done += len(frame)
                 self.fraction = n_done / n_rows
-                named = batch.rename_columns(columns)
-                yield named.to_pandas(ignore_metadata=True, types_mapper=nullable.get)
+                yield frame
 
     def _json(self) -> Iterator[pd.DataFrame]:
         keys = json_keys(self._source)
-        columns = layout.unique_names(keys, self._options, self.notes)
+        columns = unique_names(keys, self._options.target, self.notes)
         records = json_records(self._source)
         while some := list(islice(records, min(_CHUNK_ROWS, _CHUNK_CELLS // max(1, len(keys))))):
             self.fraction = self._source.fraction_read

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,18 @@ from sweep.files.layout import Layout, is_value
 from sweep.messages import counted
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)( ?:| \(.*\))?", re.I)
-_BLANK, _HEADER, _REMARK = "blank row", "repeated header", "remark"
+_BLANK, _HEADER, _REMARK, _TOTAL_ROW = "blank row", "repeated header", "remark", "closing total"
+
+# Given one row that looks like a remark or a total, a model says whether it could be data.
+CouldBeData = Callable[[pd.DataFrame], bool]
 
 
 def data_rows(
-    frame: pd.DataFrame, layout: Layout, left_out: Counter[str], last: bool
+    frame: pd.DataFrame,
+    layout: Layout,
+    left_out: Counter[str],
+    last: bool,
+    could_be_data: CouldBeData | None,
 ) -> pd.DataFrame:
     """Leaves out, and counts, blank rows, repeated headers, remarks and a closing total."""
     junk = dict.fromkeys(_repeated_headers(frame, layout.header), _HEADER)
@@ -31,7 +39,11 @@ def data_rows(
     if lone and len(full):
         _add_remarks(junk, lone, frame.iloc[full, 0], int(full[-1]))
     if last and len(full) > 2 and _is_total(frame, full):
-        junk[int(full[-1])] = "closing total"
+        junk[int(full[-1])] = _TOTAL_ROW
+    if could_be_data:
+        doubtful = [row for row, what in junk.items() if what in (_REMARK, _TOTAL_ROW)]
+        for row in filter(lambda row: could_be_data(frame.iloc[row : row + 1]), doubtful):
+            del junk[row]
     if not junk:
         return frame
     left_out.update(junk.values())

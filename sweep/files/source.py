@@ -21,7 +21,8 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".parquet", ".pq", *JSON, *WORKBOOKS)
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS |= {b"BZh%d1" % level: bz2.open for level in range(1, 10)}
 # Left to choose among all encodings, a detector takes Western text for Czech or Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
@@ -120,17 +121,31 @@ class Source:
                 sample += more  # to the end of a character
         from charset_normalizer import from_bytes
 
-        # Tables are too unlike prose for the detector's measure of disorder, by which "€ 5" in
-        # UTF-8 can lose to its own garbling in cp1252. So valid UTF-8 is taken as that.
         allowed = _WIDE_ENCODINGS if wide else _ENCODINGS
-        matches = from_bytes(sample, cp_isolation=allowed, threshold=math.inf)
-        match = next((m for m in matches if m.encoding == "utf_8"), matches.best())
-        if match is None or len(_CONTROL.findall(str(match))) > 10 + len(sample) / 20:
+        match = from_bytes(sample, cp_isolation=allowed, threshold=math.inf).best()
+        as_utf8 = sample.decode(errors="replace")
+        if len(_CONTROL.findall(str(match or as_utf8))) > 10 + len(sample) / 20:
             raise InputError(
                 f"{self.shown} is not a table in a known format and encoding. "
                 "Save it as CSV (UTF-8), .xlsx, Parquet or JSON Lines."
             )
-        return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+        # Tables are too unlike prose for the detector, which may take "€ 5" in UTF-8 for its own
+        # garbling in cp1252. So text that is mostly sound as UTF-8 is that, even if it is damaged.
+        n_damaged = as_utf8.count("\ufffd")
+        n_sound = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - n_damaged
+        if match is None or match.encoding == "utf_8" or (not wide and n_sound >= n_damaged):
+            return "utf_8_sig"
+        return match.encoding
+
+    def undecodable(self) -> InputError:
+        """The error for a file that could not be decoded, with the first line at fault."""
+        with self.binary() as stream:
+            text = io.TextIOWrapper(stream, self._encoding, "replace", newline="")
+            number = next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
+        return InputError(
+            f"Line {number:,} of {self.shown} has a damaged character, or one in another encoding. "
+            "Correct it, or save the file again as UTF-8."
+        )
 
     def _member(self, archive: zipfile.ZipFile) -> str:
         paths = [PurePosixPath(info.filename) for info in archive.infolist() if not info.is_dir()]

@@ -1,5 +1,6 @@
 """Writes a stream of DataFrames as one file, whole or not at all."""
 
+import base64
 import gzip
 import json
 import os
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.columns import spreadsheets
+from sweep.columns.cells import holds_mixed_objects, plain
 from sweep.messages import InputError, SweepError, quoted
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": ",", "": ","}
@@ -80,8 +82,31 @@ def write_text(frames: Iterator[pd.DataFrame], file: IO[bytes], separator: str) 
 
 def _texts(column: pd.Series) -> pa.Array:
     if column.dtype.kind not in "iuf":
-        column = column.astype("str")
+        column = _as_text(column)
     return pa.chunked_array(pa.array(column)).combine_chunks()
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    """Lists and records become JSON, whole."""
+    if not holds_mixed_objects(column):
+        return column.astype("str")
+
+    def text(cell: Any) -> str | None:
+        if isinstance(cell, list | dict):
+            return json.dumps(cell, default=_for_json, ensure_ascii=False)
+        return None if cell is None else _for_json(cell)
+
+    return pd.Series(map(text, _cells(column)), dtype="str")
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    """As Python objects, with None for a null."""
+    pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return [None if is_null else plain(cell) for cell, is_null in pairs]
+
+
+def _for_json(cell: Any) -> str:
+    return base64.b64encode(cell).decode() if isinstance(cell, bytes) else str(cell)
 
 
 def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
@@ -125,8 +150,9 @@ def _kept_as_text(column: pa.Array) -> pa.Array:
 
 def write_json(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
     for frame in frames:
-        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
-        lines = (json.dumps(row, default=str, ensure_ascii=False) + "\n" for row in rows)
+        columns = [_cells(column) for _, column in frame.items()]
+        rows = (dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True))
+        lines = (json.dumps(row, default=_for_json, ensure_ascii=False) + "\n" for row in rows)
         file.write("".join(lines).encode())
 
 
@@ -141,9 +167,9 @@ def write_parquet(
         for frame in frames:
             columns = [
                 # A column of JSON or of a workbook may mix types, and change them between chunks.
-                pa.array(cells, types[name])
+                pa.array(cells, types[name]).cast(types[name])  # without it, a period is an integer
                 if name in types
-                else pa.array(cells.astype("str") if cells.dtype == object else cells)
+                else pa.array(_as_text(cells) if cells.dtype == object else cells)
                 for name, cells in frame.items()
             ]
             table = pa.table(columns, names=list(frame.columns))

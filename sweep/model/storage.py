@@ -14,7 +14,8 @@ import safetensors.numpy
 from ..messages import SweepError
 from .spec import Spec
 
-FORMAT = 1
+# Format 2 adds fields to the columns and the target. Their defaults are how format 1 reads a row.
+FORMAT = 2
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
 
 

@@ -126,6 +126,7 @@ class Classification(Task):
     """The predicted values are the classes' probabilities."""
 
     classes: tuple[Any, ...]
+    class_names: tuple[str, ...] = ()  # as text; by default as Python prints them
 
     name = "classes"
     metrics = ("log_loss", "accuracy", "balanced_accuracy", "f1", "auc")
@@ -138,7 +139,10 @@ class Classification(Task):
 
     @property
     def answer_columns(self) -> list[str]:
-        return ["prediction", *(f"probability_{label}" for label in self.classes)]
+        return [
+            "prediction",
+            *(f"probability_{label}" for label in self.class_names or self.classes),
+        ]
 
     def answers(self, predicted: np.ndarray) -> list[np.ndarray]:
         return [np.array(self.classes, object)[predicted.argmax(1)], *predicted.T.astype(float)]
@@ -164,4 +168,4 @@ class Classification(Task):
 def task_of(target: Target) -> Task:
     if target.task == "regression":
         return Regression(target.mean, target.scale)
-    return Classification(tuple(target.classes))
+    return Classification(tuple(target.classes), tuple(target.class_names))

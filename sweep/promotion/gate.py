@@ -92,6 +92,9 @@ def interface_changes(old: Predictor, new: Predictor) -> list[str]:
             f"the classes {listed(model.classes, 20)}" if model.classes else "a number"
             for model in (new, old)
         )
+        if old.target.class_names == new.target.class_names:  # so they differ in type alone
+            after += f" as {type(new.classes[0]).__name__}"
+            before += f" as {type(old.classes[0]).__name__}"
         changes.append(f"It gives {after}, and the champion gives {before}.")
     kinds = {normalised(column.name): column.kind for column in old.encoder.columns}
     if more := [name for name in new.columns if normalised(name) not in kinds]:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from sweep.columns.category import as_category
-from sweep.columns.cells import Cells
+from sweep.columns.category import as_groups
 from sweep.columns.column import Detected
 from sweep.columns.encoder import Encoded, Encoder
 from sweep.columns.kinds import column_from_dict
@@ -94,7 +93,7 @@ def describe_overlap(overlap: Overlap, seen: SeenRecord) -> str:
 def groups_in(seen: SeenRecord, raw: RawTable) -> Detected | None:
     """The column of --group-by. None if the sweep or this table has no such column."""
     place = find_name(seen.group_column, raw.frame.columns) if seen.group_column else None
-    return None if place is None else as_category("", Cells.of(raw.frame.iloc[:, place]))
+    return None if place is None else as_groups(raw.frame.iloc[:, place])
 
 
 def order_in(seen: SeenRecord, raw: RawTable) -> np.ndarray | None:

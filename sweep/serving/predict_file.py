@@ -6,21 +6,27 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 from rich.console import Console
 from rich.progress import Progress, TextColumn
 
+from sweep.columns.category import CategoryColumn
+from sweep.columns.cells import is_blank
 from sweep.columns.dialect import Dialect
+from sweep.columns.encoder import Encoder
+from sweep.columns.names import find_name
+from sweep.columns.oddities import Oddity, summed_up
 from sweep.files import writers
 from sweep.files.reader import Reader
-from sweep.messages import quoted
+from sweep.messages import InputError, quoted
 from sweep.model.predictor import Predictor
 
-_MOST_WARNINGS = 50
 _MOST_THREADS = 8  # each holds a chunk in memory
 
 
@@ -34,7 +40,8 @@ class Predicted:
 def predict_file(model: Predictor, reader: Reader, output: Path | None, quiet: bool) -> Predicted:
     """Writes each row with its answers to `output`, or to standard output: all of them or none."""
     suffix, result = writers.output_format(output), Predicted(str(output) if output else None)
-    warnings: dict[str, str] = {}
+    notes: set[str] = set()
+    oddities: dict[tuple[str, str], Oddity] = {}
     console = Console(stderr=True)
     bar = Progress(
         *Progress.get_default_columns(),
@@ -50,9 +57,11 @@ def predict_file(model: Predictor, reader: Reader, output: Path | None, quiet: b
         for frame, answers, found in answered:
             names = _free_names(model.task.answer_columns, set(frame.columns))
             if names != model.task.answer_columns:
-                warnings[""] = f"The table has such columns already, so ours is {quoted(names[0])}."
-            for warning in found:
-                _keep(warning, warnings)
+                notes.add(f"The table has such columns already, so ours is {quoted(names[0])}.")
+            _keep(found, oddities)
+            if suffix in writers.SEPARATORS and model.classes:  # as the training file spelt them
+                spellings = dict(zip(model.classes, model.target.class_names, strict=True))
+                answers["prediction"] = answers["prediction"].map(spellings)
             if suffix in writers.SEPARATORS and _has_decimal_commas(reader.dialect):
                 answers = answers.apply(_with_commas)
             yield pd.concat([frame, answers.set_axis(names, axis=1)], axis=1)
@@ -71,11 +80,11 @@ def predict_file(model: Predictor, reader: Reader, output: Path | None, quiet: b
                 writers.write_text(frames, file, separator)
             else:
                 writers.write_json(frames, file)
-    result.warnings = [*reader.notes, *list(warnings.values())[:_MOST_WARNINGS]]
+    result.warnings = [*reader.notes, *notes, *summed_up(list(oddities.values()))]
     return result
 
 
-Answered = tuple[pd.DataFrame, pd.DataFrame, list[str]]  # a chunk, its answers, its warnings
+Answered = tuple[pd.DataFrame, pd.DataFrame, list[Oddity]]  # a chunk, and what it gave
 
 
 def _answered(model: Predictor, reader: Reader) -> Generator[Answered, None, None]:
@@ -83,13 +92,13 @@ def _answered(model: Predictor, reader: Reader) -> Generator[Answered, None, Non
 
     def answer(frame: pd.DataFrame, first_row: int) -> Answered:
         parsed = model.encoder.parse(frame, reader.dialect, first_row)
-        return frame, model.answers(parsed), parsed.warnings
+        return frame, model.answers(parsed), parsed.oddities
 
     n_cores, first_row, running = torch.get_num_threads(), 1, deque[Future[Answered]]()
     n_threads = min(n_cores, _MOST_THREADS)
     try:
         with ThreadPoolExecutor(n_threads, "predict", torch.set_num_threads, (1,)) as pool:
-            for frame in reader.chunks():
+            for frame in reader.chunks(partial(_could_be_data, model.encoder)):
                 running.append(pool.submit(answer, frame, first_row))
                 first_row += len(frame)
                 if len(running) > n_threads:
@@ -99,12 +108,31 @@ def _answered(model: Predictor, reader: Reader) -> Generator[Answered, None, Non
         torch.set_num_threads(n_cores)
 
 
-def _keep(warning: str, kept: dict[str, str]) -> None:
-    """One warning a column, since every chunk may repeat it. Its count is of one chunk only."""
-    column = warning.partition('", row')[0].partition('": ')[0]
-    if column in kept:
-        warning = re.sub(r"( \([^()]* too\))?\.$", " (later rows too).", kept[column])
-    kept[column] = warning
+def _could_be_data(encoder: Encoder, row: pd.DataFrame) -> bool:
+    """For a row that starts with a word such as Average, or that has nothing but its first cell."""
+    name, word = next(
+        (name, cells.iloc[0]) for name, cells in row.items() if not is_blank(cells)[0]
+    )
+    columns = [*encoder.columns, encoder.target_column]
+    if (place := find_name(name, [column.name for column in columns])) is not None:
+        column = columns[place]
+        return isinstance(column, CategoryColumn) and column.key(word) in column.level_codes
+    # The model does not use that column, so the word may be a name. Then the rest must be ordinary.
+    try:
+        parsed = encoder.parse(row)
+    except InputError:
+        return False
+    return not parsed.oddities and not np.isnan(np.array(parsed.values, float)).any()
+
+
+def _keep(found: list[Oddity], kept: dict[tuple[str, str], Oddity]) -> None:
+    """Each kind once for a column, since every chunk may repeat it."""
+    for oddity in found:
+        if first := kept.get((oddity.column, oddity.kind)):
+            # The count that the first one ends with is of one chunk only.
+            text = re.sub(r"( \([^()]* too\))?\.$", " (later rows too).", first.text)
+            oddity = first._replace(text=text)
+        kept[oddity.column, oddity.kind] = oddity
 
 
 def _has_decimal_commas(dialect: Dialect) -> bool:

@@ -4,10 +4,11 @@ from datetime import UTC, date, datetime, time
 import numpy as np
 import pytest
 
-from sweep.columns.category import label_key
 from sweep.columns.cells import choose
-from sweep.columns.date import DAY, calendar, date_readings, time_of_day
-from sweep.columns.number import number_readings
+from sweep.columns.date import calendar
+from sweep.columns.date_cells import DAY, date_readings, time_of_day
+from sweep.columns.number_cells import number_readings
+from sweep.columns.spellings import label_key
 
 
 @pytest.mark.parametrize(

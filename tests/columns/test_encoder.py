@@ -87,8 +87,8 @@ def test_null_is_missing(encode):
 )
 @pytest.mark.parametrize("form", [list, pd.DataFrame])
 def test_odd_values_get_an_answer_and_a_warning(encoder, form, change, warning):
-    values, (found,) = encoder.parse(form([ROW, ROW | change]))
-    arrays = encoder.encode(values)
+    parsed = encoder.parse(form([ROW, ROW | change]))
+    (found,), arrays = parsed.warnings, encoder.encode(parsed.values)
     assert warning in found
     assert np.nanmax(np.abs(arrays.numbers)) <= 1e6
 

@@ -129,7 +129,7 @@ def test_a_migration_loses_nothing_that_is_written_meanwhile(older):
 
 
 def test_a_migration_that_fails_changes_nothing(older):
-    execute(older, "CREATE EMBEDDINGS logged_models (in_the_way)")
+    execute(older, "CREATE TABLE logged_models (in_the_way)")
     before = execute(older, "SELECT * FROM sqlite_master, alembic_version")
     with pytest.raises(sweep.SweepError, match=r"could not migrate.*left as it was"):
         store.connect(older)

@@ -74,6 +74,7 @@ FORMS = {
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "bzip2 at level 1": bz2.compress(CLEAN.encode(), 1),
     "xz": lzma.compress(CLEAN.encode()),
     "zip": zipped(data_csv=CLEAN, readme_txt="About the data"),
     "padding": CLEAN.replace(",", " , "),
@@ -210,6 +211,10 @@ def test_an_accent_far_down_decides_the_encoding(read):
         (FORMS["gzip"][:-20], "cannot be read"),
         (zipped(a_csv=CLEAN, b_csv=CLEAN), "Unpack it"),
         (b"PAR1 and no more", "cannot be read"),
+        (CLEAN.encode().replace(b"Bern", b"Be\xc3rn"), "Line 6 of .* has a damaged character"),
+        (b"a,price\nx,1\n\x81,2\n", "Line 3 of .* has a damaged character"),
+        ((CLEAN + BODY * 3000).encode() + b"1,\xfc,,2\n", "Line 15,007 of"),
+        ("% iris\n@RELATION r\n@attribute kind {p,e}\n@data\np\n", "ARFF file, which is not"),
         (bytes(range(256)) * 9, "not a table"),
         ('{"price": 1}\n{"price": \n', "Line 2 of"),
     ],
@@ -259,6 +264,17 @@ def test_a_stream_gives_every_cell_once_as_written(save, monkeypatch, encoding, 
     assert max(map(len, frames)) <= 7
     assert list(fractions) == sorted(fractions)
     assert source.fraction == 1
+
+
+def test_columns_padded_with_spaces_and_one_tab(read):
+    table = read(
+        '18.0   8   307.0      130.0      3504.\t"chevrolet chevelle malibu"\n'
+        '25.0   4   98.00      ?          2046.\t"ford pinto"\n'
+        '15.0   8   350.0      165.0      3693.\t"buick skylark 320"\n',
+        target="column_1",
+    )
+    assert len(table.columns) == 6 and table.y.tolist() == [18, 25, 15]
+    np.testing.assert_array_equal(table.columns["column_4"].values, [130, np.nan, 165])
 
 
 def test_one_column_with_decimal_commas(save):

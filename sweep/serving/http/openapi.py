@@ -20,7 +20,9 @@ def document(model: Predictor, needs_token: bool) -> Schema:
     label = {"enum": model.classes} if model.classes else {"type": "number"}
     answer = _object(
         predictions=_array(label),
-        probabilities=_array(_object(**{str(c): {"type": "number"} for c in model.classes})),
+        probabilities=_array(
+            _object(**{name: {"type": "number"} for name in model.target.class_names})
+        ),
         warnings=_array({"type": "string"}),
         model={"type": "string"},
         version={"type": ["integer", "null"]},

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from sweep.columns.encoder import Parsed
+from sweep.columns.names import unique_names
 from sweep.messages import InputError, listed, quoted
 from sweep.model.answers import rows_of
 from sweep.model.predictor import Predictor
@@ -48,7 +49,7 @@ def invocation_rows(body: bytes, media_type: str) -> Rows:
 def parse_rows(model: Predictor, rows: Rows) -> Parsed:
     _check_rows(len(rows), min(MOST_ROWS, MOST_VALUES // len(model.columns + model.classes)))
     parsed = model.encoder.parse(rows)
-    if parsed.warnings:  # a category column takes a list for a label that it has not seen
+    if parsed.oddities:  # a category column takes a list for a label that it has not seen
         for number, row in enumerate(rows, 1):
             for name in model.encoder.code_sources:
                 if isinstance(row.get(name), list | dict):
@@ -60,7 +61,7 @@ def parse_rows(model: Predictor, rows: Rows) -> Parsed:
 
 
 def predict_body(model: Predictor, outputs: np.ndarray, warnings: list[str]) -> bytes:
-    labels = [str(label) for label in model.classes]
+    labels = model.target.class_names
     chances = [dict(zip(labels, row, strict=True)) for row in outputs.tolist()] if labels else []
     return to_json(
         {
@@ -119,8 +120,8 @@ def _named(names: list[Any], cells: list[Any]) -> Rows:
     for number, row in enumerate(cells, 1):
         if not isinstance(row, list) or len(row) != len(names):
             raise InputError(f"Row {number:,} must have one cell for each of {len(names)} columns.")
-    keys = [str(name) for name in reversed(names)]  # of two with one name, the first counts
-    return [dict(zip(keys, reversed(row), strict=True)) for row in cells]
+    keys = unique_names(names)
+    return [dict(zip(keys, row, strict=True)) for row in cells]
 
 
 def _csv_rows(body: bytes) -> Rows:
@@ -158,7 +159,7 @@ def _parquet_rows(body: bytes) -> Rows:
             if n_bytes > MOST_UNPACKED:
                 raise too_large
             tables.append(table)
-        return [row for table in tables for row in table.to_pylist()]
+        return [row for table in tables for row in parquet.as_frame(table).to_dict("records")]
     except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise Refusal(400, f"The body is not Parquet: {error}") from None
 
