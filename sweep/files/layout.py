@@ -151,5 +151,7 @@ def _rises(texts: list[str]) -> bool:
 
 
 def _is_units(row: list[str], numeric: list[int]) -> bool:
-    found = [row[i] for i in numeric if i < len(row) and row[i].lower() not in NOT_NUMBERS]
-    return len(found) > 1 and not any(map(is_value, found))
+    """Words above the columns of values. A dash there stands for a column with no unit."""
+    found = [row[i] for i in numeric if i < len(row)]
+    words = [cell for cell in found if cell.lower() not in NOT_NUMBERS]
+    return bool(words) and len(words) + found.count("-") > 1 and not any(map(is_value, words))

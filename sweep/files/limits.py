@@ -1,4 +1,4 @@
-"""The largest tables that are read. docs/tables.md states the same figures."""
+"""The largest tables that are read. docs/scaling.md states the same figures."""
 
 from sweep.files.memory import allowed_bytes
 from sweep.messages import InputError

@@ -110,6 +110,7 @@ def test_the_clean_table(read):
         ("Sales,by town,in EUR,final\n" + CLEAN, "Skipped 1 line above"),
         ("House,,Sale,\n" + CLEAN, "Skipped 1 line above"),
         (HEADER + "m2,,,EUR\n" + BODY, "Skipped line 2, which holds units"),
+        (HEADER + "-,,-,$\n" + BODY, "Skipped line 2, which holds units"),
         (CLEAN + ",,,\n , , ,\n   \n", "Left out 3 blank rows"),
         (HEADER + ROWS[0] + HEADER + "".join(ROWS[1:]), "1 repeated header"),
         (HEADER + ROWS[0] + "Second part,,,\n\ufeff" + HEADER + "".join(ROWS[1:]), "1 remark"),
