@@ -24,7 +24,7 @@ MOST_LEVELS = 1_000  # of one column; rarer levels share code 0
 _FEW_LEVELS = 20  # up to this many, even a level that was seen once gets a code
 _GAP_OR_LABEL = ("", "na", "n/a", "none")  # pandas and R turn these into one another
 _LABEL_NAME = re.compile(r"(^|[\W_])(version|ip.?address|zip|(zip|post|postal).?code)$", re.I)
-_VERSION = re.compile(r"\d+\.(\d|[12]\d)")
+_VERSION = re.compile(r"\d+\.(\d|[123]\d)")
 _BOOLEAN_FAMILIES = (
     {"true", "false", "t", "f", "1", "0"},
     {"true", "false", "yes", "no", "y", "n", "1", "0"},
@@ -127,11 +127,18 @@ def as_category(name: str, cells: Cells, choice: Choice) -> Detected:
         for key in sorted(counts)
         if len(counts[key]) > 1
     ]
-    note = (
-        f"{quoted(name)} has {counted(len(merged), 'label')} with several spellings, which `sweep "
-        f"inspect` lists. To keep them apart, add {as_typed('--exact', name)}."
-    )
-    return replace(_detected(column, cells, keys), merged=merged, notes=[note] if merged else [])
+    notes = []
+    if merged:
+        notes.append(
+            f"{quoted(name)} has {counted(len(merged), 'label')} with several spellings, which "
+            f"`sweep inspect` lists. To keep them apart, add {as_typed('--exact', name)}."
+        )
+    if column.apart:
+        notes.append(
+            f"{quoted(name)} has labels that differ only in case or zeros, which are kept apart. "
+            "If they mean the same, spell them alike."
+        )
+    return replace(_detected(column, cells, keys), merged=merged, notes=notes)
 
 
 def as_groups(series: Any) -> Detected:
@@ -162,9 +169,18 @@ def _spelling_counts(
 
 
 def _are_versions(series: Any) -> bool:
-    """Whether it has a pair such as 3.1 and 3.10, and nothing such as 3.05 or 3.75 beside them."""
-    texts = {as_written(cell) for cell in Cells.of(series).distinct if label_key(cell)}
-    return all(map(_VERSION.fullmatch, texts)) and any(f"{text}0" in texts for text in texts)
+    """Whether 3.10 recurs as what follows 3.9, or beside 3.1 among a few labels."""
+    cells, n_rows = Cells.of(series), Counter[str]()
+    for cell, n in zip(cells.distinct, cells.counts().tolist(), strict=True):
+        n_rows[as_written(cell) if label_key(cell) else ""] += n
+    texts = n_rows.keys() - {""}
+    tens = [text for text in texts if re.search(r"\.\d0$", text)]
+    if not all(map(_VERSION.fullmatch, texts)) or sum(n_rows[text] for text in tens) < max(
+        2, 0.01 * len(series)
+    ):
+        return False
+    counts_past_9 = any(f"{text[:-2]}{digit}" in texts for text in tens for digit in "789")
+    return counts_past_9 or (len(texts) <= 6 and any(text[:-1] in texts for text in tens))
 
 
 def are_meant_as_labels(series: Any, sample: list[Any]) -> bool:

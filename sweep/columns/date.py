@@ -124,17 +124,15 @@ class DateColumn(MeasuredColumn):
             odd = {zone for zone in zones if zone.isalpha() and standard_zone(zone) != UTC_ZONE}
             text = f"the time zone {listed(sorted(odd))} is ignored. Give an offset such as -04:00."
         else:
-            is_converted = list(self.zones) == [UTC_ZONE]
-            odd = {
-                zone
-                for zone in zones
-                if standard_zone(zone) not in self.zones
-                and not (is_converted and offset_seconds(zone) is not None)
-            }
-            text = (
-                f"times with {_zones_in_words(odd)} are read by the clock as written, but "
-                f"training had {_zones_in_words(self.zones)}."
+            odd = {zone for zone in zones if standard_zone(zone) not in self.zones}
+            is_converted = list(self.zones) == [UTC_ZONE] and None not in map(offset_seconds, odd)
+            how = (
+                "are converted to UTC, since"
+                if is_converted
+                else "are read by the clock as written, but"
             )
+            given, known = _zones_in_words(odd), _zones_in_words(self.zones)
+            text = f"times with {given} {how} training had {known}."
         return [self.oddity("time zones unlike training's", text)] if odd else []
 
     def fit_sample(self, known: np.ndarray) -> Fitted:

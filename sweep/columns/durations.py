@@ -11,14 +11,22 @@ _UNITS = {  # in the order in which they are written, with their seconds
     "h(?:ours?|rs?)?": 3600,
     "m(?:inutes?|ins?)?": 60,
     "s(?:econds?|ecs?)?": 1,
+    "ms": 0.001,
 }
 _PARTS = "".join(rf"(?:{_AMOUNT}{unit}(?![a-su-z])[\s,T]*)?" for unit in _UNITS)
 _CLOCK = r"(?:\+?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?))?"
 # The P and T are those of ISO 8601, as in P1DT2H. There an M before the T would be months.
 _DURATION = re.compile(rf"(-)?(?:P(?![^T]*M)T?)?{_PARTS}{_CLOCK}", re.I)
+_SHORT_CLOCK = re.compile(r"\d+:[0-5]\d(\.\d+)?")  # minutes and seconds, as in 45:30
+_TIME_OF_DAY = re.compile(r"([01]?\d|2[0-4]):[\d:.]+")
+_ONE_LETTER = re.compile(r"[\d.,]+ ?[wdmsWDMSH]")  # may be a code: 3D, 1960s, or 6M for months
 
 
-def duration_seconds(cell: object) -> float | None:
+def duration_seconds(cell: object, has_short_clocks: bool = False) -> float | None:
+    """45:30 counts only with `has_short_clocks`, since elsewhere it may be hours and minutes."""
+    if has_short_clocks and isinstance(cell, str) and _SHORT_CLOCK.fullmatch(cell.strip()):
+        minutes, seconds = cell.split(":")
+        return int(minutes) * 60 + float(seconds)
     if isinstance(cell, timedelta):
         return cell.total_seconds()
     found = _DURATION.fullmatch(cell.strip()) if isinstance(cell, str) and len(cell) < 60 else None
@@ -35,11 +43,14 @@ def duration_seconds(cell: object) -> float | None:
     return -clock if minus else named + clock
 
 
+def has_short_clocks(sample: list[Any]) -> bool:
+    return sum(bool(_SHORT_CLOCK.fullmatch(str(cell).strip())) for cell in sample) > len(sample) / 2
+
+
 def are_durations(sample: list[Any]) -> bool:
-    """Not if the cells could all be times of day, such as 09:34:00, or metres, such as 5m."""
-    durations = [cell for cell in sample if duration_seconds(cell) is not None]
-    could_be_other = re.compile(r"([01]?\d|2[0-4]):\d\d:[\d.]+|[\d.,]+ ?[mMwW]").fullmatch
-    is_clear = any(
-        not isinstance(cell, str) or not could_be_other(cell.strip()) for cell in durations
-    )
-    return is_clear and len(durations) >= 0.8 * len(sample)
+    """Most cells must be durations, and some of them must be nothing else."""
+    short_clocks = has_short_clocks(sample)
+    durations = [cell for cell in sample if duration_seconds(cell, short_clocks) is not None]
+    texts = [str(cell).strip() for cell in durations if isinstance(cell, str)]
+    n_unclear = sum(bool(_TIME_OF_DAY.fullmatch(t) or _ONE_LETTER.fullmatch(t)) for t in texts)
+    return len(durations) >= 0.8 * len(sample) and n_unclear < 0.95 * len(durations)

@@ -65,7 +65,7 @@ class Encoder:
         oddities: list[Oddity] = []
         pairs = zip(self.columns, cells, strict=True)
         values = [column.parse(found, dialect, first_row, oddities) for column, found in pairs]
-        return Parsed(values, list(dict.fromkeys(oddities)) if oddities else oddities)
+        return Parsed(values, oddities)
 
     def encode(self, values: Sequence[Any]) -> Encoded:
         """From parsed values. Training, files, Python and HTTP all come through here."""

@@ -38,7 +38,7 @@ _INDEX_NAME = re.compile(
 )
 _SERIAL_NAME = re.compile(r"(s|sl|sr|serial)?[\W_]*(id|no|nr|#)\.?", re.I)
 _TIME_WORD = re.compile(
-    r"t|age|doy|time(stamp|step)?|(day|week)of(year|month)|weekday"
+    r"t|age|doy|time(stamp|step)?|(day|week)of(year|month)|weekday|[ymw]day"
     r"|(second|minute|hour|day|week|month|year|cycle|step|period|epoch|frame|round|lap)s?"
 )
 _MOST_JOINED_TABLES = 30  # with more, a count is more often a position within each group
@@ -58,6 +58,9 @@ def why_numbers_are_a_key(numbers: Detected) -> str | None:
     """Whole numbers are a key if they number the rows, or all differ under a key's name."""
     name, head = numbers.column.name, numbers.values[:1000]
     if (np.fmod(head, 1) != 0)[~np.isnan(head)].any():
+        return None
+    # A count of days is a measurement, though it may number the rows as well.
+    if any(map(_TIME_WORD.fullmatch, words_of(name))) and not is_named_like_an_id(name):
         return None
     values = numbers.values[~numbers.gaps] if numbers.gaps.any() else numbers.values
     if len(values) < 2:
@@ -111,9 +114,6 @@ def _is_named_like_an_index(name: str) -> bool:
 def _is_row_number(name: str, values: np.ndarray) -> bool:
     """`values` are whole numbers, with no gaps, in the order of the rows."""
     low, high = float(values.min()), float(values.max())
-    # A count of days is a measurement, though it may number the rows as well.
-    if any(map(_TIME_WORD.fullmatch, words_of(name))) and not is_named_like_a_key(name):
-        return False
     if _SAVED_INDEX.fullmatch(name) or _counts_each_row_once(values, low, high):
         return True
     if _INDEX_NAME.fullmatch(name):

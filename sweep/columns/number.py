@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -23,7 +23,7 @@ from .cells import (
     mostly_readable,
 )
 from .column import Detected, Fitted, MeasuredColumn
-from .durations import are_durations, duration_seconds
+from .durations import are_durations, duration_seconds, has_short_clocks
 from .names import normalised
 from .number_cells import number_readings, shared_unit, unit_of
 from .oddities import Oddity
@@ -32,7 +32,8 @@ from .options import Choice
 if TYPE_CHECKING:
     from .dialect import Dialect
 
-_LETTERED_CODE = re.compile(r"\s*[A-Za-z]{1,3}[-.]?\d[\d.]*\s*")  # V57 or E909
+# V57 or 85123A. A last K, M or B is left out, since it makes an amount: 250K.
+_LETTERED_CODE = re.compile(r"\s*([A-Z]{1,3}[-.]?\d[\d.]*|\d{3,}[AC-JLN-Z])\s*")
 # What Arrow may convert, since it reads these as `number_readings` does.
 _PLAIN_WHOLE, _PLAIN_WITH_POINT = r"^-?\d+$", r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$"
 
@@ -48,6 +49,7 @@ class NumberColumn(MeasuredColumn):
     codes: Sequence[float] = ()  # numbers that stand for a gap, such as -200
     other_units: Sequence[str] = ()  # that a few training cells had; such a cell is a gap
     duration: bool = False  # in seconds, from cells such as 2h 50m
+    short_clocks: bool = False  # and such as 45:30
 
     json_types = ("number",)
     feature_names = ("value",)
@@ -81,7 +83,8 @@ class NumberColumn(MeasuredColumn):
         cells = _convert_plain_cells(column, trusts_points)
 
         def value_of(cell: Any) -> float | None:
-            if self.duration and (seconds := duration_seconds(cell)) is not None:
+            seconds = duration_seconds(cell, self.short_clocks) if self.duration else None
+            if seconds is not None:
                 return seconds
             readings = number_readings(cell, self.unit)
             if mark is None and is_ambiguous(readings) and ("," in cell or not trusts_points):
@@ -91,24 +94,32 @@ class NumberColumn(MeasuredColumn):
         values = list(map(value_of, cells.distinct))
         if self.fractions:
             values = _as_fractions(cells, values)
-        is_0_or_1 = self.whole and self.low >= 0 and self.high <= 1
         for place, cell in enumerate(cells.distinct if None in values else ()):
-            if values[place] is None and is_0_or_1:
+            if values[place] is None and self._is_0_or_1:
                 values[place] = BOOLEANS.get(normalised(cell))
-            elif values[place] is None and (unit := unit_of(cell)) in self.other_units:
+            elif values[place] is None and unit_of(cell) in self.other_units:
                 values[place] = math.nan
-                text = f"cells in {quoted(unit)}, not {quoted(self.unit)}, are treated as missing."
-                oddities.append(self.oddity("cells in another unit", text))
-        if not is_0_or_1 and _has_booleans(column, cells):
-            text = "true and false are read as 1 and 0, but training had amounts here."
-            oddities.append(self.oddity("true or false for an amount", text))
-        is_shown = mark is not None and mark == dialect.decimal.shown_for(column) != self.decimal
-        if is_shown and (
-            mark == "." or any(is_ambiguous(number_readings(c, self.unit)) for c in cells.distinct)
-        ):
-            text = f'this file shows the decimal mark "{mark}", and is read so, unlike training.'
-            oddities.append(self.oddity("another decimal mark than in training", text))
+        oddities += self._oddities(column, cells, dialect)
         return cells, values
+
+    @property
+    def _is_0_or_1(self) -> bool:
+        return self.whole and self.low >= 0 and self.high <= 1
+
+    def _oddities(self, column: Any, cells: Cells, dialect: "Dialect") -> Iterator[Oddity]:
+        if self.other_units and (units := set(map(unit_of, cells.distinct)) & {*self.other_units}):
+            text = f"cells in {listed(sorted(units))}, not {quoted(self.unit)}, are missing values."
+            yield self.oddity("cells in another unit", text)
+        if not self._is_0_or_1 and _has_booleans(column, cells):
+            text = "true and false are read as 1 and 0, but training had amounts here."
+            yield self.oddity("true or false for an amount", text)
+        mark = dialect.decimal.shown_for(column)
+        if mark not in (None, self.decimal) and not self.fixed:
+            # Arrow has converted the cells with points, so only commas can be checked for a doubt.
+            readings = (number_readings(cell, self.unit) for cell in cells.distinct)
+            if mark == "." or any(map(is_ambiguous, readings)):
+                text = f'this file is read with the decimal mark "{mark}", unlike training.'
+                yield self.oddity("another decimal mark than in training", text)
 
     def _settle(self, cell: str, readings: Readings, dialect: "Dialect") -> float | None:
         """Reads 1,234 or 1.234 where its column shows no decimal mark."""
@@ -154,7 +165,9 @@ def detect_numbers(
     is_forced = choice.kind is not None
     unit = shared_unit(sample, least_share=0 if is_forced else 0.8)
     # Where one unit is on every cell, as in 3 days, the numbers stay as they were written.
-    is_duration = not shared_unit(sample, least_share=1) and are_durations(sample)
+    is_duration = are_durations(sample) and not shared_unit(
+        [cell for cell in sample if duration_seconds(cell) is not None], least_share=1
+    )
     unit = "" if is_duration else unit
     if not (is_forced or unit or is_duration or mostly_readable(sample, number_readings)):
         return None
@@ -174,6 +187,7 @@ def detect_numbers(
         guessed=guess is not None,
         unit=unit,
         duration=is_duration,
+        short_clocks=is_duration and has_short_clocks(sample),
         codes=tuple(code for code in declared.values() if code is not None and np.isfinite(code)),
     )
     cells, values = column.read(series, dialect, [])
@@ -183,7 +197,10 @@ def detect_numbers(
     if not is_forced and _are_codes(cells, malformed, len(series)):
         return None
     if is_duration:
-        notes.append(f"{quoted(series.name)} holds lengths of time, read as seconds.")
+        notes.append(
+            f"{quoted(series.name)} holds lengths of time, read as seconds. If they are labels, "
+            f"add {as_typed('--category', series.name)}."
+        )
     if unit and (others := sorted({unit_of(cells.distinct[place]) for place in malformed} - {""})):
         column = replace(column, other_units=tuple(others))
         notes.append(
@@ -209,7 +226,8 @@ def mixed_units_note(labels: Detected) -> list[str]:
 def _are_codes(cells: Cells, malformed: list[int], n_rows: int) -> bool:
     """Whether cells such as V57 recur among the numbers, which are then codes too, like 428."""
     lettered = [p for p in malformed if _LETTERED_CODE.fullmatch(str(cells.distinct[p]))]
-    return bool(lettered) and cells.counts()[lettered].sum() >= max(2, 0.005 * n_rows)
+    n_lettered = cells.counts()[lettered].sum() if lettered else 0
+    return n_lettered >= max(2, 0.02 * n_rows) or n_lettered >= max(20, 0.005 * n_rows)
 
 
 def _has_booleans(column: Any, cells: Cells) -> bool:

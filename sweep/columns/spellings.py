@@ -12,7 +12,6 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 _FRACTION = re.compile(r"[-+]?\d{0,15}[.,]\d+")
 _REPEATED_LETTERS = re.compile(r"(?:([^\W\d])(?:\W?\1)++[\W\d]*+)+")
 _SHORT_WORDS = ("no", "ok")  # any other label of one or two characters is taken for a code
-_OFTEN = 0.01  # a spelling with a smaller share of its label's rows is a slip, and so is a lone one
 
 
 def label_key(cell: object) -> str:
@@ -55,8 +54,8 @@ def are_different_labels(key: str, n_rows: Counter[str]) -> bool:
         return False
     if _FRACTION.fullmatch(key):  # versions 3.1 and 3.10
         return True
-    # Codes are short, or repeat their letters: mW, B12, AAA, AaBb.
-    is_long = sum(not character.isdigit() for character in key) > 2
+    # Codes are short, have digits, or repeat their letters: mW, Bxc3, AAA, AaBb.
+    is_long = len(key) > 2 and (" " in key or not any(map(str.isdigit, key)))
     is_word = key in _SHORT_WORDS or (is_long and not _REPEATED_LETTERS.fullmatch(key))
     # A word has one usual way to mix its cases, such as McDonald. A code may have several.
     mixed = [
@@ -67,5 +66,6 @@ def are_different_labels(key: str, n_rows: Counter[str]) -> bool:
     ]
     if is_word and len(mixed) < 2:
         return False
+    # A spelling that is rare beside the commonest one is a slip.
     _, (_, n_second) = n_rows.most_common(2)
-    return n_second >= max(2, _OFTEN * n_rows.total())
+    return n_second >= max(2, 0.1 * n_rows.total()) or n_second >= max(10, 0.01 * n_rows.total())

@@ -155,10 +155,12 @@ def _are_classes(name: str, known: np.ndarray) -> tuple[bool, list[str]]:
 def _named_as_classes(name: str) -> bool | None:
     """By the word that a name ends in: `account_type` is a type, and `type_count` a count."""
     words = words_of(name) or [""]
-    if _CLASS_WORD.fullmatch(words[-1]):
+    # What follows "of" or "in" only qualifies the word before it: lines_of_code are lines.
+    end = next((i for i, word in enumerate(words) if i and word in ("of", "in", "per")), len(words))
+    if _CLASS_WORD.fullmatch(words[end - 1]):
         return True
-    is_a_count = words[0] in ("n", "num", "number")  # as in n_children
-    return False if is_a_count or _AMOUNT_WORD.fullmatch(words[-1]) else None
+    is_a_count = words[0] in ("n", "num", "number", "count", "days", "hours", "years")  # n_children
+    return False if is_a_count or _AMOUNT_WORD.fullmatch(words[end - 1]) else None
 
 
 def _as_labels(name: str, series: Any, choice: Choice, numbers: Detected | None) -> Detected:

@@ -13,7 +13,7 @@ _NAMED = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7
 _NAMED |= {"PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _OFFSET = r"(?:UTC|GMT)?\s*([-+])(\d\d?)(?::?(\d\d))?"
 _AFTER_CLOCK = re.compile(
-    r"(?P<clock>(?:\d:\d\d(?::\d\d)?+|T\d{4,6}+)(?:[.,]\d+)?+(?i:\s*[AP]\.?M\b\.?)?+)\s*"
+    r"(?P<clock>(?:\d:\d\d(?::\d\d)?+|T\d{4,6}+|\d(?=\s*[AaPp]\.?[Mm]\b))(?:[.,]\d+)?+(?i:\s*[AP]\.?M\b\.?)?+)\s*"
     rf"(?P<zone>{_OFFSET}|[A-Za-z]+/[\w/+-]+|[A-Z]{{1,5}}|z)"
     r"(?:\s*(?:\([^()]*\)|\[[^][]*\]|[A-Z]{3,5}))?"  # its name again, after an offset
     r"(?=\s+\d{4}$|$)"  # Unix's `date` puts the year last
@@ -22,7 +22,7 @@ _AFTER_CLOCK = re.compile(
 
 def split_zone(text: str) -> tuple[str, str]:
     """The text without its zone, and that zone as it was written."""
-    found = _AFTER_CLOCK.search(text) if ":" in text or "T" in text else None
+    found = _AFTER_CLOCK.search(text)
     if found is None:
         return text, ""
     return text[: found.end("clock")] + text[found.end() :], found["zone"]

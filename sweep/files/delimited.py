@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from sweep.columns.cells import NOT_NUMBERS, holds
+from sweep.columns.cells import holds
 from sweep.columns.options import ReadOptions
 from sweep.files.layout import HEAD_ROWS, find_layout, is_value
 from sweep.files.source import Source
@@ -164,7 +164,9 @@ class Delimited:
         if row.text.startswith(("# ", "##")):  # a comment, not item #7 or colour #f00
             return '"' + row.text.replace('"', '""') + '"' + separator * (width - 1)
         if (n_extra := row.actual_columns - width) > 0:
-            empty_cells = rf'(?:{re.escape(separator)}"? *"?){{{n_extra}}}$'
+            empty_cells = (
+                rf'(?:{re.escape(separator)}"?[^\S{re.escape(separator)}]*"?){{{n_extra}}}$'
+            )
             if found := re.search(empty_cells, row.text):
                 return row.text[: found.start()] or '""'
             shown = "a tab" if separator == "\t" else f'"{separator}"'
@@ -227,20 +229,10 @@ def _separator(lines: list[str]) -> str:
         return best
     if best == "," and "," not in filled[0] and all(map(is_value, filled[1:])):
         return ";"  # one column, with decimal commas
-    n_rows = n_table_rows(best)
-    if (n_rows == 0 and " " in filled[0]) or (best == "\t" and _has_padded_numbers(filled[-1])):
+    if n_table_rows(best) == 0 and " " in filled[0]:
         return " " if n_table_rows(" ") >= max(2, len(filled) - 1) else best
+    # Where runs of spaces line the columns up, a tab among them is only more padding.
+    n_padded = sum(bool(re.search(r"\S {2,}\S", line)) for line in filled)
+    if best == "\t" and n_padded > len(filled) / 2 and n_table_rows(" ") == len(filled):
+        return " "
     return best
-
-
-def _has_padded_numbers(line: str) -> bool:
-    """Whether a cell between tabs is really several numbers, so that the tabs are only padding."""
-    for cell in line.split("\t"):
-        words = [word for word in cell.split() if word.lower() not in NOT_NUMBERS]
-        if (
-            len(words) > 1 + ("  " not in cell.strip())
-            and all(map(is_value, words))
-            and not is_value(cell)
-        ):
-            return True
-    return False

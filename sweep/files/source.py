@@ -26,6 +26,8 @@ _UNPACKERS |= {b"BZh%d1" % level: bz2.open for level in range(1, 10)}
 # Left to choose among all encodings, a detector takes Western text for Czech or Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be"]
+# Past ASCII, and not what two cp1252 characters such as "É®" happen to spell in UTF-8.
+_LIKELY_LETTER = re.compile("[\x80-\u017f\u0370-\u06ff\u0900-\ufffc]")
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
 _SAMPLE_BYTES = 1 << 16
 _ENOUGH_TO_ESTIMATE = 1 << 24  # unpacked bytes, from which a file's whole size is estimated
@@ -132,7 +134,7 @@ class Source:
         # Tables are too unlike prose for the detector, which may take "€ 5" in UTF-8 for its own
         # garbling in cp1252. So text that is mostly sound as UTF-8 is that, even if it is damaged.
         n_damaged = as_utf8.count("\ufffd")
-        n_sound = len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) - n_damaged
+        n_sound = len(_LIKELY_LETTER.findall(as_utf8))
         if match is None or match.encoding == "utf_8" or (not wide and n_sound >= n_damaged):
             return "utf_8_sig"
         return match.encoding

@@ -114,15 +114,17 @@ def _could_be_data(encoder: Encoder, row: pd.DataFrame) -> bool:
         (name, cells.iloc[0]) for name, cells in row.items() if not is_blank(cells)[0]
     )
     columns = [*encoder.columns, encoder.target_column]
-    if (place := find_name(name, [column.name for column in columns])) is not None:
-        column = columns[place]
-        return isinstance(column, CategoryColumn) and column.key(word) in column.level_codes
-    # The model does not use that column, so the word may be a name. Then the rest must be ordinary.
+    place = find_name(name, [column.name for column in columns])
+    column = None if place is None else columns[place]
+    if isinstance(column, CategoryColumn) and column.key(word) in column.level_codes:
+        return True
+    # The word may be a name or a new label, if the rest of the row is filled in and ordinary.
     try:
         parsed = encoder.parse(row)
     except InputError:
         return False
-    return not parsed.oddities and not np.isnan(np.array(parsed.values, float)).any()
+    is_ordinary = all(column and oddity.column == column.name for oddity in parsed.oddities)
+    return is_ordinary and not np.isnan(np.array(parsed.values, float)).any()
 
 
 def _keep(found: list[Oddity], kept: dict[tuple[str, str], Oddity]) -> None:

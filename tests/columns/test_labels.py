@@ -23,6 +23,9 @@ def column_facts(table, name="x"):
         ["AABB", "AaBb", "AABb", "aabb"],
         ["AAA", "Aaa", "BBB"],
         ["mW", "MW"],
+        ["Bxc3", "bxc3"],
+        ["3.8", "3.9", "3.10", "3.11"][::-1],
+        ["3.1", "3.10"],
         ["A/A", "A/a", "a/a"],
         ["xK9pq", "xk9PQ"],
         ["3.1", "3.10", "3.9", "3.11"],
@@ -31,7 +34,7 @@ def column_facts(table, name="x"):
     ],
 )
 def test_codes_that_each_occur_often_stay_apart(read_column, cells):
-    assert read_column(cells * 6, target="x").target.classes == sorted(cells)
+    assert read_column(cells * 6, target="x").describe()["columns"][0]["distinct"] == len(cells)
     table = read_column(cells * 6)
     parsed = table.fit(np.arange(table.rows)).parse(
         [{"x": f" {cell}", "other": "a"} for cell in cells]
@@ -59,8 +62,8 @@ def test_every_merge_is_listed_and_exact_overrules_it(read_column, cells, merged
     assert encoded(table.fit(np.arange(table.rows)), rows).codes[:, 0].tolist()[1] > 1
 
 
-def test_a_code_in_the_wrong_case_once_is_a_slip(read_column):
-    assert column_facts(read_column(["M", "F"] * 30 + ["m"]))["merged"] == [["M", "m"]]
+def test_a_code_in_the_wrong_case_now_and_then_is_a_slip(read_column):
+    assert column_facts(read_column(["M", "F"] * 30 + ["m", "m"]))["merged"] == [["M", "m"]]
 
 
 def test_inspect_prints_each_merge(cli, save):
@@ -68,13 +71,23 @@ def test_inspect_prints_each_merge(cli, save):
     assert 'One label in "x": "Oslo" = "OSLO"' in shown
 
 
-def test_prices_with_and_without_a_last_zero_are_numbers(read_column):
-    assert column_facts(read_column(["1.5", "1.50", "2.25", "3.75"] * 5))["kind"] == "number"
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1.5", "1.50", "2.25", "3.75"] * 5,
+        ["1.1", "1.10", "1.2", "1.25", "1.15", "1.20", "2.1", "2.25"] * 5,
+        [f"{n / 10}" for n in range(10, 50)] * 5 + ["3.10"],
+        [str(n * n) for n in range(297)] + ["R500", "R1200", "R900"],
+    ],
+)
+def test_numbers_that_are_a_little_like_codes_are_numbers(read_column, cells):
+    assert column_facts(read_column(cells))["kind"] == "number"
 
 
-def test_diagnosis_codes_are_labels_and_a_new_one_gets_an_answer(read_column):
+@pytest.mark.parametrize("lettered", [["V57", "E909"], ["85123A", "3074F"]])
+def test_codes_with_letters_are_labels_and_a_new_one_gets_an_answer(read_column, lettered):
     numbers = [f"{code}.01" if code % 2 else str(code) for code in range(250, 288)]
-    table = read_column([*numbers, "V57", "E909"] * 5)
+    table = read_column((numbers + lettered) * 5)
     assert (column_facts(table)["kind"], column_facts(table)["missing"]) == ("category", 0)
     [warning] = table.fit(np.arange(table.rows)).parse([{"x": "V51", "other": "a"}]).warnings
     assert "unseen" in warning
@@ -118,6 +131,9 @@ def test_true_and_false_in_a_csv_file_come_back_as_booleans(run, tmp_path):
         ("prototype_cost", range(100, 179), "regression"),
         ("class_size", range(20, 40), "regression"),
         ("type_count", range(4), "regression"),
+        ("lines_of_code", range(20, 99), "regression"),
+        ("count_of_claims", range(4), "regression"),
+        ("type_of_glass", range(10, 50, 10), "multiclass"),
         ("n_children", range(4), "regression"),
     ],
 )

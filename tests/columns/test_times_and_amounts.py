@@ -39,6 +39,7 @@ def parse(encoder, cell):
         ("2024-06-05 10:00 EDT", ""),
         ("Wed Jun 05 10:00:00 EDT 2024", ""),
         ("June 5, 2024 10:00 AM EDT", ""),
+        ("Jun 5 2024 10 AM PDT", 'the zone "PDT"'),
         ("Wed Jun 05 2024 10:00:00 GMT-0400 (Eastern Daylight Time)", ""),
         (pd.Timestamp("2024-06-05 10:00", tz="America/New_York"), ""),
         (
@@ -60,7 +61,9 @@ def test_the_hour_is_the_writers_and_no_zone_is_dropped_in_silence(training, cel
 def test_a_model_that_knows_only_utc_converts_to_it():
     _, encoder = fitted(NEW_YORK.tz_convert("UTC"))
     for cell in ("2024-06-05T10:00:00-04:00", "2024-06-05 10:00 EDT", "2024-06-05T14:00Z"):
-        assert parse(encoder, cell) == (pd.Timestamp("2024-06-05 14:00").timestamp(), "")
+        value, said = parse(encoder, cell)
+        assert value == pd.Timestamp("2024-06-05 14:00").timestamp()
+        assert ("are converted to UTC" in said) != cell.endswith("Z")
 
 
 def test_a_zone_that_training_lacked_gets_a_warning():
@@ -113,6 +116,24 @@ def test_durations_are_numbers(training, cell, hours):
 @pytest.mark.parametrize("cell", ["P1M", "5 miles", "h", "2h 50"])
 def test_what_is_no_duration(cell):
     assert duration_seconds(cell) is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["3:45", "59:59", "1:00:00"], [225, 3599, 3600]),
+        (["250ms", "1.2s"], [0.25, 1.2]),
+        ([f"{n} min" for n in range(60, 80)] + ["unknown"], [*range(60, 80), np.nan]),
+        (["1D", "2W", "1M", "6M"], None),
+        (["3d", "2w", "6m"], None),
+        (["1960s", "1970s"], None),
+    ],
+)
+def test_only_what_can_be_nothing_else_is_a_duration(cells, values):
+    [detected] = fitted(cells * 3)[0].inputs
+    assert detected.column.kind == ("category" if values is None else "number")
+    if values:
+        np.testing.assert_array_equal(detected.values, values * 3)
 
 
 def test_a_frame_of_timedeltas_and_its_csv_are_one_table(save):
@@ -173,7 +194,13 @@ def test_a_kind_of_amount_that_training_never_had_gets_a_warning(training, cell,
 
 
 @pytest.mark.parametrize(
-    ("name", "kind"), [("day_of_year", "number"), ("overlap", "ignored"), ("day_id", "ignored")]
+    ("name", "kind"),
+    [
+        ("day_of_year", "number"),
+        ("week_nr", "number"),
+        ("overlap", "ignored"),
+        ("day_id", "ignored"),
+    ],
 )
 def test_a_count_of_days_is_no_row_number(read_column, name, kind):
     assert read_column(range(1, 366), name).describe()["columns"][0]["kind"] == kind

@@ -278,6 +278,19 @@ def test_columns_padded_with_spaces_and_one_tab(read):
     np.testing.assert_array_equal(table.columns["column_4"].values, [130, np.nan, 165])
 
 
+@pytest.mark.parametrize(
+    ("content", "first_row"),
+    [
+        ('y   c   b\tname\n5.29   blue   1\t"blue car"\n', ["5.29", "blue", "1", "blue car"]),
+        ("y\tphone\n37\t+1 555 0101\n38\t+1 555 0102\n39\t+1 555 0103\n", ["37", "+1 555 0101"]),
+        ("y,a\n1,2,\t\n3,4\n5,6\n", ["1", "2"]),
+        ("y,a\n1,NESCAFÉ®\n2,Crème\n".encode("cp1252"), ["1", "NESCAFÉ®"]),
+    ],
+)
+def test_tabs_spaces_and_accents_that_could_mislead(save, content, first_row):
+    assert read_raw(save(content), ReadOptions()).frame.iloc[0].tolist() == first_row
+
+
 def test_one_column_with_decimal_commas(save):
     assert read_raw(save("x\n1,5\n2,25\n"), ReadOptions()).frame["x"].tolist() == ["1,5", "2,25"]
 

@@ -92,6 +92,7 @@ def test_a_file_has_one_reading_and_says_when_it_is_not_trainings(model, save, m
     [
         ("grade,day,size", "Average,14/01/2024,50", True),
         ("grade,day,size", "\nAverage,,", True),
+        ("grade,day,size", "Mean,14/01/2024,50", True),
         ("grade,day,size", "Total,,150", False),
         ("name,grade,day,size", "Mean,Poor,14/01/2024,50", True),
         ("name,grade,day,size", "Total,,,150", False),
