@@ -127,6 +127,8 @@ def evenly_spaced(series: Any, n_cells: int) -> list[Any]:
     """About this many cells, from all over a column."""
     step = max(1, len(series) // n_cells) | 1  # odd, so that rows which alternate are both seen
     array = series.array
+    if len(series) < 10_000:
+        return list(array[::step].to_numpy(object) if series.dtype.kind == "O" else array[::step])
     # Arrow joins a long column's pieces before any `take`, so picking cells one by one is quicker.
     return [array[row] for row in range(0, len(series), step)]
 

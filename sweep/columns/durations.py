@@ -49,6 +49,8 @@ def has_short_clocks(sample: list[Any]) -> bool:
 
 def are_durations(sample: list[Any]) -> bool:
     """Most cells must be durations, and some of them must be nothing else."""
+    if all(duration_seconds(cell, has_short_clocks=True) is None for cell in sample[:8]):
+        return False
     short_clocks = has_short_clocks(sample)
     durations = [cell for cell in sample if duration_seconds(cell, short_clocks) is not None]
     texts = [str(cell).strip() for cell in durations if isinstance(cell, str)]

@@ -188,8 +188,9 @@ def _center_and_spread(values: np.ndarray) -> tuple[float, float]:
     if not len(values):
         return 0.0, 1.0
     places = np.array([0, 0.01, 0.25, 0.5, 0.75, 0.99, 1]) * (len(values) - 1)
+    # A stable sort is quick on values that are in order already, as most are here.
     # Halved, since the difference of two huge values could overflow.
-    quantiles = np.interp(places, np.arange(len(values)), np.sort(values) / 2) * 2
+    quantiles = np.interp(places, np.arange(len(values)), np.sort(values, kind="stable") / 2) * 2
     least, low, q1, median, q3, high, most = quantiles.tolist()
     spread = q3 - q1
     if spread <= 1e-3 * (high - low):

@@ -18,6 +18,8 @@ _CURRENCY = (
     r"(?:(?:US|R|C|A|NZ|HK)?\$|[£¥¢\u20a0-\u20bf]|zł|Kč|kr\.?|Rs\.?"
     r"|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN)"
 )
+# Digits and perhaps a point. The group matches if that point could separate thousands instead.
+_SIMPLE = re.compile(r"-?(?:([1-9]\d{0,2}\.\d{3})|\d{1,20}(?:\.\d{1,20})?)")
 _DRESSED = re.compile(
     rf"(?P<before>[-+(]?\s*{_CURRENCY}?\s*[-+(]?)\s*"
     r"(?P<digits>[.,]?\d(?:[\d.,'\s]*\d)?[.,]?)(?P<power>[eE][-+]?\d+)?"
@@ -40,6 +42,10 @@ _WITH_UNIT = re.compile(r"[-+]?[\d.,]+(?: ?([^\W\d]{2}[\w/]*|°[CF]?)| ([^\W\d][
 
 def number_readings(cell: object, unit: str = "") -> Readings:
     """The cell's value if the decimal mark is a point, and if it is a comma."""
+    if isinstance(cell, str) and (simple := _SIMPLE.fullmatch(cell)):  # most cells, so it is first
+        if "." not in cell:
+            return float(cell), float(cell)
+        return float(cell), float(cell.replace(".", "")) if simple[1] else None
     if not isinstance(cell, str) and isinstance(cell, float | Real | Decimal | np.bool_):
         try:
             return float(cell), float(cell)

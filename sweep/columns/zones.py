@@ -12,6 +12,7 @@ UTC_ZONE = "+00:00"
 _NAMED = {"Z": 0, "UTC": 0, "GMT": 0, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6}
 _NAMED |= {"PST": -8, "PDT": -7, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _OFFSET = r"(?:UTC|GMT)?\s*([-+])(\d\d?)(?::?(\d\d))?"
+_HAS_NO_ZONE = re.compile(r"[\d/.-]+(?:[ T][\d:.]+)?")  # most cells, and far quicker to tell
 _AFTER_CLOCK = re.compile(
     r"(?P<clock>(?:\d:\d\d(?::\d\d)?+|T\d{4,6}+|\d(?=\s*[AaPp]\.?[Mm]\b))(?:[.,]\d+)?+(?i:\s*[AP]\.?M\b\.?)?+)\s*"
     rf"(?P<zone>{_OFFSET}|[A-Za-z]+/[\w/+-]+|[A-Z]{{1,5}}|z)"
@@ -22,7 +23,7 @@ _AFTER_CLOCK = re.compile(
 
 def split_zone(text: str) -> tuple[str, str]:
     """The text without its zone, and that zone as it was written."""
-    found = _AFTER_CLOCK.search(text)
+    found = None if _HAS_NO_ZONE.fullmatch(text) else _AFTER_CLOCK.search(text)
     if found is None:
         return text, ""
     return text[: found.end("clock")] + text[found.end() :], found["zone"]

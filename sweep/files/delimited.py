@@ -9,9 +9,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
-from typing import IO, Any
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,9 +25,9 @@ from sweep.messages import InputError, counted
 
 SEPARATORS = "\t|;,"  # on a tie the earlier wins, since it is the less likely to be inside a cell
 _HEAD_CHARACTERS = 100_000
-_BLOCK_CHARACTERS = 1 << 23
+_BLOCK_BYTES = 1 << 23
 _LINES_PER_BLOCK = 2000  # wide tables get larger blocks, since each costs time per column
-_LONGEST_CELL = 1 << 26  # characters; a quote that stays open for longer was never closed
+_LONGEST_CELL = 1 << 26  # bytes; a quote that stays open for longer was never closed
 _QUOTED = r'"(?:[^"]++|"")*+'  # a quoted cell, up to its closing quote
 _LINE_START = r"(?<![^\r\n])"
 
@@ -61,7 +60,7 @@ class Delimited:
             last_lines.append(reader.line_num)
         self.layout = find_layout(rows, options)
         self._lines_above = last_lines[self.layout.start]
-        self._characters_done = 0  # below those lines
+        self._bytes_done = 0  # below those lines
         self._n_short = self._first_short_line = 0
 
     @property
@@ -74,23 +73,20 @@ class Delimited:
         ]
 
     def frames(self) -> Iterator[pd.DataFrame]:
-        size = _LINES_PER_BLOCK * self._longest_line
-        size = min(max(size, _BLOCK_CHARACTERS), 16 * _BLOCK_CHARACTERS)
-        with self._text_below_header() as file:
-            block = ""
-            while block := block + file.read(size) + (end_of_line := file.readline()):
-                is_last = not end_of_line or len(block) > _LONGEST_CELL + size
-                table = self._table(self._unpadded(block), is_last)
-                if table is not None:  # else the block ends within a cell, so it grows
-                    self._characters_done, block = self._characters_done + len(block), ""
-                    yield table.to_pandas(use_threads=False)
-
-    @contextmanager
-    def _text_below_header(self) -> Iterator[IO[str]]:
-        with self.source.text() as file:
-            for _ in range(self._lines_above):
-                file.readline()
-            yield file
+        size = min(max(_LINES_PER_BLOCK * self._longest_line, _BLOCK_BYTES), 16 * _BLOCK_BYTES)
+        pending = b""
+        for piece in chain(self.source.utf8_pieces(self._lines_above, size), [b""]):
+            pending += piece
+            end = (pending.rfind(b"\n") + 1 or pending.rfind(b"\r") + 1) if piece else len(pending)
+            if not end:
+                continue
+            block = pending[:end]
+            if self._is_padded:
+                block = self._unpadded(block.decode()).encode()
+            table = self._table(block, is_last=not piece or end > _LONGEST_CELL + size)
+            if table is not None:  # else the block ends within a cell, so it grows
+                self._bytes_done, pending = self._bytes_done + end, pending[end:]
+                yield table.to_pandas(use_threads=False)
 
     def _unpadded(self, text: str) -> str:
         """Without the spaces that pad cells, or Arrow would not see the quotes in `1, "a, b"`."""
@@ -100,15 +96,19 @@ class Delimited:
             return _single_spaced(text)
         return re.sub(rf'{self._cell_start} *({_QUOTED}")|{self._cell_start} +', r"\1", text)
 
-    def _table(self, text: str, is_last: bool) -> pa.Table | None:
-        """None if the text ends inside a quoted cell, and more of the file may close it."""
+    def _table(self, block: bytes, is_last: bool) -> pa.Table | None:
+        """None if the block ends inside a quoted cell, and more of the file may close it."""
         odd_rows: list[Any] = []  # those with too few cells, or too many
         try:
-            table = self._parse(text)
+            table = self._parse(block)
         except pa.ArrowInvalid:
-            table = self._parse(text, odd_rows)
+            table = self._parse(block.decode().encode(), odd_rows)  # raises if it is not UTF-8
         # A quote left open swallows rows, and leaves no trace but the line ends in its cell.
-        if '"' in text and (odd_rows or any(holds(cells, b"\r\n") for cells in table.columns)):
+        spans_lines = b'"' in block and any(holds(cells, b"\r\n") for cells in table.columns)
+        if not (spans_lines or odd_rows):
+            return table
+        text = block.decode()
+        if '"' in text:
             for cell in re.finditer(f'{self._cell_start}{_QUOTED}("?)(?=(.?))', text):
                 closing_quote, following = cell.groups()
                 if not closing_quote and not is_last:
@@ -121,12 +121,14 @@ class Delimited:
                     )
         if not odd_rows:
             return table
-        mended = self._parse("".join(self._mended(row, text) + "\n" for row in odd_rows), [])
+        mended = self._parse(
+            "".join(self._mended(row, text) + "\n" for row in odd_rows).encode(), []
+        )
         odd_places = np.array([row.number - 1 for row in odd_rows])
         other_places = np.delete(np.arange(len(table) + len(mended)), odd_places)
         return pa.concat_tables([table, mended]).take(np.argsort(np.r_[other_places, odd_places]))
 
-    def _parse(self, text: str, odd_rows: list[Any] | None = None) -> pa.Table:
+    def _parse(self, content: bytes, odd_rows: list[Any] | None = None) -> pa.Table:
         """With `odd_rows`, rows of the wrong length go there. Only one thread can number them."""
 
         def set_aside(row: Any) -> str:
@@ -134,7 +136,7 @@ class Delimited:
             odd_rows.append(row)
             return "skip"
 
-        content, names, is_strict = text.encode(), self.layout.names, odd_rows is None
+        names, is_strict = self.layout.names, odd_rows is None
         n_parts = min(8, pa.cpu_count()) if is_strict else 1
         return pyarrow.csv.read_csv(
             pa.BufferReader(content or b"\n"),
@@ -145,11 +147,12 @@ class Delimited:
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
-                newlines_in_values='"' in text,
+                newlines_in_values=b'"' in content,
                 invalid_row_handler=None if is_strict else set_aside,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                column_types=dict.fromkeys(names, pa.large_string()),
+                check_utf8=not content.isascii(),
             ),
         )
 
@@ -183,10 +186,12 @@ class Delimited:
 
     def _line_number(self, block: str, place: int) -> int:
         """In the file, of a place in the current block. It reads again, but only for a message."""
-        with self._text_below_header() as file:
-            number, n_left = self._lines_above + 1, self._characters_done
-            while n_left > 0:
-                number, n_left = number + 1, n_left - len(file.readline())
+        with self.source.text() as file:
+            number, n_left = self._lines_above + 1, self._bytes_done
+            for line in islice(file, self._lines_above, None):
+                if n_left <= 0:
+                    break
+                number, n_left = number + 1, n_left - len(line.encode())
         return number + len(re.findall(r"\r\n?|\n", block[:place]))
 
 

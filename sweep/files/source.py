@@ -1,6 +1,7 @@
 """Opens a file as bytes or text, through any compression."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -11,6 +12,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -110,6 +112,18 @@ class Source:
         encoding = self._encoding
         with self.binary() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
+
+    def utf8_pieces(self, n_lines_above: int, size: int) -> Iterator[bytes]:
+        """The text below some lines, as UTF-8, in pieces that may end anywhere."""
+        with self.text() as text:
+            above = "".join(islice(text, n_lines_above))
+            if self._encoding != "utf_8_sig":
+                yield from iter(lambda: text.read(size).encode(), b"")
+                return
+        with self.binary() as stream:  # decoding and encoding again would take a quarter longer
+            has_mark = stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8
+            stream.seek(len(above.encode("utf_8_sig" if has_mark else "utf_8")))
+            yield from iter(lambda: stream.read(size), b"")
 
     @cached_property
     def _encoding(self) -> str:

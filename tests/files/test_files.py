@@ -251,7 +251,7 @@ def test_a_table_too_large_for_memory_is_refused():
 @pytest.mark.parametrize("odd_cell", ["plain", '"a, ""b"""', '"two\nlines"', "5'10\""])
 @pytest.mark.main_job
 def test_a_stream_gives_every_cell_once_as_written(save, monkeypatch, encoding, odd_cell):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 200)
     monkeypatch.setattr(delimited, "_LINES_PER_BLOCK", 1)
     monkeypatch.setattr(reader, "_CHUNK_ROWS", 7)
     rows = (f"{i:04}, 1.50,{odd_cell if i > 250 and i % 3 else 'NA'}\n" for i in range(400))
@@ -309,7 +309,7 @@ def test_one_column_with_decimal_commas(save):
     ],
 )
 def test_an_odd_row_keeps_its_place_or_is_named(save, monkeypatch, block, line, expected):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", block)
     monkeypatch.setattr(delimited, "_LINES_PER_BLOCK", 1)
     rows = "".join(f"{i},{'ab'[i % 2]},{i % 7}.25\r\n" for i in range(300))
     path = save(f"Title\n\nx,town,y\n{rows}{line}\n\n{rows}")

@@ -77,7 +77,7 @@ def predicted(model, path):
 
 @pytest.mark.parametrize("place", [0, 700, 1499])
 def test_a_file_has_one_reading_and_says_when_it_is_not_trainings(model, save, monkeypatch, place):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 4000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 4000)
     monkeypatch.setattr(delimited, "_LINES_PER_BLOCK", 1)
     rows = ["Good,01/02/2024,50\n"] * 1500
     rows[place] = "Good,01/13/2024,50\n"
