@@ -24,7 +24,7 @@ class BoundedTPE(optuna.samplers.BaseSampler):
     def __init__(self, domains: dict[str, Domain], seed: int) -> None:
         """`domains` are flat, and each has more than one value."""
         self.domains, self.seed = domains, seed
-        self.seen: dict[int, FrozenTrial] = {}  # by number, the finished trials that TPE last saw
+        self.seen: dict[tuple[int, TrialState], FrozenTrial] = {}  # kept for the next proposal
 
     def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
         # Optuna does not store a sampler's state, so one seed for all would repeat after a resume.
@@ -60,12 +60,13 @@ class BoundedTPE(optuna.samplers.BaseSampler):
         finished = [trial for trial in trials if trial.state.is_finished()]
         complete = [trial for trial in finished if trial.state == TrialState.COMPLETE]
         complete.sort(key=lambda t: t.values, reverse=study.direction == StudyDirection.MAXIMIZE)
+        # The trial that is being asked for has no params yet.
+        running = [t for t in trials if t.state == TrialState.RUNNING and t.params]
         self.seen = {
-            trial.number: self.seen.get(trial.number) or self._within_space(trial)
-            for trial in (*complete[:BEST], *finished[-RECENT:])
+            (t.number, t.state): self.seen.get((t.number, t.state)) or self._within_space(t)
+            for t in (*complete[:BEST], *finished[-RECENT:], *running)
         }
-        running = [self._within_space(t) for t in trials if t.state == TrialState.RUNNING]
-        shown = sorted([*self.seen.values(), *running], key=lambda trial: trial.number)
+        shown = sorted(self.seen.values(), key=lambda trial: trial.number)
         return optuna.create_study(
             storage=_Showing(shown), sampler=self.tpe, direction=study.direction
         )

@@ -98,7 +98,7 @@ def test_the_sampler_sees_a_bounded_history(new_study, monkeypatch):
     specs = play(study, 20, lambda spec: spec.lr)
     study.ask(math.inf)
     best = np.argsort([spec.lr for spec in specs], kind="stable")[:2]
-    assert set(study.sampler.seen) == {*best, 15, 16, 17, 18, 19}
+    assert {number for number, _ in study.sampler.seen} == {*best, 15, 16, 17, 18, 19}
     assert len(study.optuna.trials) == 21
 
 
