@@ -9,7 +9,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -37,9 +37,8 @@ csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
 class Delimited:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self.source, lines = source, _first_lines(source, options.header or 0)
-        if any(re.match(r"@attribute\s", line, re.I) for line in lines) and any(
-            re.match(r"@relation\s", line, re.I) for line in lines
-        ):
+        first_words = {line.split(None, 1)[0].lower() for line in lines if line.strip()}
+        if {"@relation", "@attribute"} <= first_words:
             raise InputError(
                 f"{source.shown} is an ARFF file, which is not supported. Save it as CSV, "
                 "which Weka can do, or load it with `scipy.io.arff` and give a DataFrame."
@@ -75,15 +74,17 @@ class Delimited:
     def frames(self) -> Iterator[pd.DataFrame]:
         size = min(max(_LINES_PER_BLOCK * self._longest_line, _BLOCK_BYTES), 16 * _BLOCK_BYTES)
         pending = b""
-        for piece in chain(self.source.utf8_pieces(self._lines_above, size), [b""]):
+        pieces = chain(self.source.utf8_pieces(self._lines_above, size), [b""])
+        for piece, following in pairwise(pieces):
             pending += piece
-            end = (pending.rfind(b"\n") + 1 or pending.rfind(b"\r") + 1) if piece else len(pending)
+            last_line_end = pending.rfind(b"\n") + 1 or pending.rfind(b"\r") + 1
+            end = last_line_end if following else len(pending)
             if not end:
                 continue
             block = pending[:end]
             if self._is_padded:
                 block = self._unpadded(block.decode()).encode()
-            table = self._table(block, is_last=not piece or end > _LONGEST_CELL + size)
+            table = self._table(block, is_last=not following or end > _LONGEST_CELL + size)
             if table is not None:  # else the block ends within a cell, so it grows
                 self._bytes_done, pending = self._bytes_done + end, pending[end:]
                 yield table.to_pandas(use_threads=False)
@@ -102,7 +103,8 @@ class Delimited:
         try:
             table = self._parse(block)
         except pa.ArrowInvalid:
-            table = self._parse(block.decode().encode(), odd_rows)  # raises if it is not UTF-8
+            block.decode()  # raises if the fault is a damaged character
+            table = self._parse(block, odd_rows)
         # A quote left open swallows rows, and leaves no trace but the line ends in its cell.
         spans_lines = b'"' in block and any(holds(cells, b"\r\n") for cells in table.columns)
         if not (spans_lines or odd_rows):

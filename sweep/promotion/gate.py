@@ -77,9 +77,8 @@ def challenge(
 
 
 def same_target(old: Predictor, new: Predictor) -> bool:
-    return normalised(old.target.name) == normalised(new.target.name) and bool(old.classes) == bool(
-        new.classes
-    )
+    is_same_name = normalised(old.target.name) == normalised(new.target.name)
+    return is_same_name and type(old.task) is type(new.task)
 
 
 def interface_changes(old: Predictor, new: Predictor) -> list[str]:

@@ -116,6 +116,7 @@ def test_the_clean_table(read):
         (HEADER + ROWS[0] + "Second part,,,\n\ufeff" + HEADER + "".join(ROWS[1:]), "1 remark"),
         (CLEAN + "\nSource: the land registry\n", "1 remark"),
         (CLEAN + "Total,,,1260\n", "1 closing total"),
+        (CLEAN + "Total,,,1260", "1 closing total"),
         (CLEAN + "70,Oslo,2024-06-01,\n", 'Left out 1 row with no "price"'),
         (CLEAN + "70,Oslo\n", "1 row had too few cells, the first on line 7"),
     ],
