@@ -39,7 +39,9 @@ class ClusterPool(Pool):
             from distributed import Client
         except ImportError:
             raise InputError("--cluster needs Dask: pip install distributed") from None
+        # A lost connection becomes our own error. The client's logger has a level of its own.
         quieten("distributed", logging.CRITICAL)
+        quieten("distributed.client", logging.CRITICAL)
         self.address, self.jobs, self.device, self.id = address, jobs, device, uuid.uuid4().hex
         self.members: dict[str, _Member] = {}
         self.looked, self.version = 0.0, version
