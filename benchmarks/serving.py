@@ -136,6 +136,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=10, help="of each wrk run; 0 skips them")
     parser.add_argument("--rows", type=int, default=10_000_000, help="of the file; 0 skips it")
     parser.add_argument("--model", type=Path, help="an exported folder")
+    parser.add_argument("--row", type=json.loads, help="as JSON; else the model's example")
     options = parser.parse_args()
     import sweep
     from sweep import surroundings
@@ -149,11 +150,12 @@ def main() -> None:
         loaded = sweep.load(model[0], store=store)
         n_weights = sum(weights.numel() for weights in loaded.module.parameters())
         print(f"{len(loaded.stored.members)} members, {n_weights:,} weights")
+        row = options.row or loaded.encoder.example
         if options.seconds:
             with surroundings.borrowed():  # as each verb does, which turns MLflow's telemetry off
-                measure_http(model, loaded.encoder.example, scratch, options.seconds)
+                measure_http(model, row, scratch, options.seconds)
         for n_rows in (options.rows // 10, options.rows) if options.rows else ():
-            measure_file(model, loaded.encoder.example, scratch, n_rows)
+            measure_file(model, row, scratch, n_rows)
 
 
 if __name__ == "__main__":

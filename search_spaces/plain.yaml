@@ -20,9 +20,12 @@ embedding: none
 bins: 16
 frequency: 1
 one_hot_max: 1024
+target_encoding: none
+trend: none
 sparsity: 0
 averaging: 0
 calibration: none
 patience: 1
 precision: float32
+final_networks: 0
 first: []

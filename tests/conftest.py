@@ -132,5 +132,6 @@ def same_arrays():
     def check(one, other):
         np.testing.assert_array_equal(one.numbers, other.numbers)
         np.testing.assert_array_equal(one.codes, other.codes)
+        np.testing.assert_array_equal(one.tokens, other.tokens)
 
     return check

@@ -65,7 +65,8 @@ def command_line(data: Any, chosen: dict[str, Any], defaults: dict[str, Any]) ->
         if option == "set" and isinstance(value, dict):
             value = [f"{key}={_setting(each)}" for key, each in value.items()]
         if isinstance(value, bool):
-            words += [] if value else [f"--no-{flag}"]
+            if value != defaults.get(option, False):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
         elif value is not None and text(value) != str(defaults.get(option)):
             values = value if isinstance(value, list | tuple) else [value]
             words += [word for each in values for word in (f"--{flag}", text(each))]

@@ -78,7 +78,10 @@ def run(
         from sweep.search.sizing import check_limits
 
         read_options = ReadOptions(target=target, **reading)
-        prepared = prepare(data, read_options, folds or searched.folds, test_size, test, seed)
+        n_folds = folds or searched.folds
+        prepared = prepare(
+            data, read_options, n_folds, test_size, test, seed, metric, searched.final_networks
+        )
         check_limits(searched, prepared.data)
         typed = {"target": target} | reading
         typed |= dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)

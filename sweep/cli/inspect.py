@@ -17,12 +17,14 @@ def inspect(
     drop: reading.Drop = None,
     group_by: reading.GroupBy = None,
     order_by: reading.OrderBy = None,
+    shuffle: reading.Shuffle = False,
     sheet: reading.Sheet = None,
     header: reading.Header = None,
     number: reading.Number = None,
     category: reading.Category = None,
     exact: reading.Exact = None,
     date: reading.Date = None,
+    text: reading.Text = None,
     missing: reading.Missing = None,
     decimal_comma: reading.DecimalComma = None,
     decimal_point: reading.DecimalPoint = None,
@@ -104,6 +106,8 @@ def _holds(column: dict[str, Any]) -> str:
     if column["kind"] == "number":
         low, high, mean = (readable(column[key]) for key in ("min", "max", "mean"))
         return f"{low} to {high}, mean {mean}"
+    if column["kind"] == "text":
+        return f"{column['distinct']:,} different, of about {counted(column['words'], 'word')}"
     labels = ", ".join(quoted(label, 24) for label in column["commonest"])
     return f"{column['distinct']:,} different: {labels}" + (
         ", ..." if column["distinct"] > 3 else ""

@@ -23,6 +23,9 @@ GroupBy = Annotated[
 OrderBy = Annotated[
     str | None, _option("--order-by", "COL", "Train on earlier rows and score on later ones.")
 ]
+Shuffle = Annotated[
+    bool, _option("--shuffle", "", "Split at random, even if the rows are in order of time.")
+]
 Sheet = Annotated[str | None, _option("--sheet", "NAME", "The workbook's sheet; else the largest.")]
 Header = Annotated[
     int | None, _option("--header", "LINE", "The line that holds the names; 0 if there is none.")
@@ -33,6 +36,7 @@ Exact = Annotated[
     list[str] | None, _option("--exact", "COL", "Read a column as labels, and merge no spellings.")
 ]
 Date = Annotated[list[str] | None, _option("--date", "COL", "Read a column as dates or times.")]
+Text = Annotated[list[str] | None, _option("--text", "COL", "Read a column as text.")]
 Missing = Annotated[
     list[str] | None,
     _option("--missing", "VALUE", "A value that stands for a gap; COL=VALUE for one column."),

@@ -51,7 +51,7 @@ def run(
     device: Device = "auto",
     cluster: Cluster = None,
     folds: Annotated[
-        int | None, option("--folds", "N", "1 is one 80/20 split. Else 5, or 1 on large tables.")
+        int | None, option("--folds", "N", "Folds, or windows of time. 1 is one 80/20 split.")
     ] = None,
     test_size: Annotated[
         float | None, option("--test-size", "SHARE", "0 is none. Else 0.2, up to 10,000 rows.")

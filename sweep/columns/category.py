@@ -11,16 +11,20 @@ import numpy as np
 
 from ..messages import as_typed, counted, listed, quoted
 from .cells import BOOLEANS, NOT_NUMBERS, Cells
-from .column import Column, Detected, Fitted
+from .column import Detected, Fitted
+from .levels import MANY_LEVELS, MOST_LEVELS, n_common
 from .oddities import Oddity
 from .options import Choice
+from .pieces import pieces_of
 from .spellings import are_different_labels, as_written, label_key, strict_key
 from .spreadsheets import as_text
+from .text import are_spelt_out
+from .typos import Typos
+from .vocabulary import WordedColumn
 
 if TYPE_CHECKING:
     from .dialect import Dialect
 
-MOST_LEVELS = 1_000  # of one column; rarer levels share code 0
 _FEW_LEVELS = 20  # up to this many, even a level that was seen once gets a code
 _GAP_OR_LABEL = ("", "na", "n/a", "none")  # pandas and R turn these into one another
 _LABEL_NAME = re.compile(r"(^|[\W_])(version|ip.?address|zip|(zip|post|postal).?code)$", re.I)
@@ -32,13 +36,18 @@ _BOOLEAN_FAMILIES = (
 
 
 @dataclass(frozen=True)
-class CategoryColumn(Column):
+class CategoryColumn(WordedColumn):
+    """Its parsed values are codes. Many labels that are spelt out have tokens after those."""
+
     kind: str = "category"
+    by_letters: bool = True
     boolean: bool = False  # yes, Y, TRUE and 1 are one label
     levels: Sequence[str] = field(default=(), repr=False)  # keys, commonest first; "" is a gap
     complete: bool = True  # False if training had levels too rare to keep
     apart: Sequence[str] = ()  # keys whose spellings are different labels, as AA, Aa and aa are
     exact: bool = False  # every spelling is a different label
+    n_common: int | None = None  # of the levels; None if all are
+    mends_typos: bool = False  # an unseen label gets the code of a level that is one slip away
 
     json_types = ("string", "number", "boolean")
 
@@ -60,6 +69,13 @@ class CategoryColumn(Column):
     def n_codes(self) -> int:
         return len(self.levels) + 1
 
+    @property
+    def n_common_codes(self) -> int:
+        return self.n_codes if self.n_common is None else self.n_common + 1
+
+    def to_codes(self, values: Any) -> Any:
+        return np.asarray(values)[:, 0] if self.slots else values
+
     @cached_property
     def level_codes(self) -> dict[str, int]:
         """The code of each known key, from 1. Code 0 is for rare and unseen labels."""
@@ -73,29 +89,56 @@ class CategoryColumn(Column):
 
     def fit(self, detected: Detected, rows: np.ndarray) -> Fitted:
         counts = np.bincount(detected.values[rows], minlength=len(detected.keys))
-        n_seen = np.count_nonzero(counts)
+        n_seen = int(np.count_nonzero(counts))
         kept = np.argsort(-counts, kind="stable")[: min(n_seen, MOST_LEVELS)].tolist()
-        if n_seen > _FEW_LEVELS:  # levels seen once train code 0, which unseen labels will get
+        is_spelt_out = n_seen > _FEW_LEVELS and are_spelt_out([detected.keys[p] for p in kept])
+        has_many = n_seen > MANY_LEVELS
+        # Levels seen once train code 0, which unseen labels will get. Among many codes they are
+        # kept for the hints, whereas a label that is spelt out has its tokens to speak for it.
+        if n_seen > _FEW_LEVELS and (is_spelt_out or not has_many):
             kept = [place for place in kept if counts[place] > 1]
         levels = tuple(detected.keys[place] for place in kept)
         labels = (str(detected.spellings[place]).strip() for place in kept if detected.keys[place])
-        column = replace(self, levels=levels, complete=bool(len(kept) == n_seen))
+        column = replace(
+            self,
+            levels=levels,
+            complete=len(kept) == n_seen,
+            n_common=n_common(counts[kept]) if has_many else None,
+            mends_typos=is_spelt_out and not self.exact,
+        )
+        if has_many and is_spelt_out:
+            column = column.with_vocabulary(detected, rows)
         return Fitted(column, next(labels, None), np.zeros(0))
 
     def training_values(self, detected: Detected) -> np.ndarray:
-        codes = [self.level_codes.get(key, 0) for key in detected.keys]
-        return np.array(codes, np.int32)[detected.values]
+        codes = [self.level_codes.get(key) or self._mended_code(key) for key in detected.keys]
+        values = self.with_tokens(codes, detected.pieces) if self.slots else codes
+        return np.asarray(values, np.int32)[detected.values]
 
     def parse(self, cells: Any, dialect: "Dialect", first_row: int, oddities: list[Oddity]) -> Any:
         found = Cells.of(cells)
-        codes = [self.level_codes.get(self.key(cell), 0) for cell in found.distinct]
+        keys = list(map(self.key, found.distinct))
+        codes = [self.level_codes.get(key, 0) for key in keys]
         if 0 in codes:
-            pairs = zip(found.distinct, codes, strict=True)
-            unseen = {self.key(cell): cell for cell, code in pairs if code == 0}
-            labels = [cell if key else "" for key, cell in unseen.items()]
+            triples = zip(keys, found.distinct, codes, strict=True)
+            unseen = {key: cell if key else "" for key, cell, code in triples if code == 0}
+            mended = {key: self._mended_code(key) for key in unseen}
+            codes = [code or mended[key] for key, code in zip(keys, codes, strict=True)]
             how = "unseen" if self.complete else "rare or unseen"
-            oddities.append(self.oddity("unseen labels", f"{how} in training: {listed(labels)}."))
-        return found.per_row(codes, np.int32)
+            text = f"{how} in training: {listed(list(unseen.values()))}."
+            if any(mended.values()):
+                text += " A label that is one letter from a known one is read as that one."
+            oddities.append(self.oddity("unseen labels", text))
+        values = self.with_tokens(codes, pieces_of(keys, self.by_letters)) if self.slots else codes
+        return found.per_row(values, np.int32)
+
+    def _mended_code(self, key: str) -> int:
+        place = self._typos.nearest(key) if self.mends_typos else None
+        return 0 if place is None else place + 1
+
+    @cached_property
+    def _typos(self) -> Typos:
+        return Typos(self.levels)
 
     def describe(self, detected: Detected) -> dict[str, Any]:
         counts = np.bincount(detected.values[~detected.gaps])

@@ -86,7 +86,7 @@ class Cells:
         no_rows = np.zeros(0, np.intp)
         return cls([], no_rows, values, no_rows)
 
-    def per_row(self, values: Sequence[Any], dtype: Any = np.float64) -> np.ndarray:
+    def per_row(self, values: Sequence[Any] | np.ndarray, dtype: Any = np.float64) -> np.ndarray:
         """One value for each row, from one for each distinct cell. None becomes NaN."""
         array = np.array(values, dtype)
         if self.places is None:

@@ -2,7 +2,8 @@
 
 A kind is a frozen dataclass whose fields are stored in the model, so they hold every decision that
 training made. A function in its file, which `kinds.py` calls, recognises it in a table.
-Training then calls `fit`. Every row goes through `parse`, and then `to_numbers`.
+Training then calls `fit`. Every row goes through `parse`, and then `to_numbers`, `to_codes` and
+`to_tokens`, as far as the column gives those.
 """
 
 import hashlib
@@ -20,6 +21,7 @@ from ..messages import InputError, counted, quoted
 from .cells import Cells
 from .names import normalised
 from .oddities import Oddity
+from .pieces import Pieces, pieces_of
 
 if TYPE_CHECKING:
     from .dialect import Dialect
@@ -33,8 +35,8 @@ class Detected:
     """A column of the training table: its kind, and its cells as parsed by that kind."""
 
     column: "Column"
-    values: np.ndarray  # floats, with NaN for a gap; for a category, places in `keys`
-    keys: Sequence[str] = ()  # a category's labels, sorted; "" is a gap
+    values: np.ndarray  # floats, with NaN for a gap; for labels and text, places in `keys`
+    keys: Sequence[str] = ()  # the labels or texts, sorted; "" is a gap
     spellings: Sequence[Any] = ()  # the commonest way that each key was written
     notes: list[str] = field(default_factory=list)
     merged: Sequence[list[str]] = ()  # the spellings of each label that has several
@@ -49,6 +51,11 @@ class Detected:
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest value; NaN if there are only gaps."""
         return float(np.fmin.reduce(self.values)), float(np.fmax.reduce(self.values))
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        """Of each of the keys. Cutting them up is slow, and both fitting and encoding need it."""
+        return pieces_of(self.keys, getattr(self.column, "by_letters", False))
 
 
 class Fitted(NamedTuple):
@@ -94,8 +101,29 @@ class Column(ABC):
 
     @property
     def n_codes(self) -> int:
-        """How many codes its values can take. 0 if a network gets only numbers from it."""
+        """How many codes its values can take, with 0 for the unseen. 0 if it gives no codes."""
         return 0
+
+    @property
+    def n_common_codes(self) -> int:
+        """How many of those, from 0 up, a network learns one by one. It sees the rest as 0."""
+        return self.n_codes
+
+    def to_codes(self, values: Any) -> Any:
+        raise NotImplementedError
+
+    @property
+    def n_slots(self) -> int:
+        """How many tokens a row can have. 0 if it gives none."""
+        return 0
+
+    @property
+    def n_pieces(self) -> int:
+        """The greatest token."""
+        return 0
+
+    def to_tokens(self, values: Any) -> np.ndarray:
+        raise NotImplementedError
 
     @property
     def gap_codes(self) -> Sequence[float]:

@@ -33,6 +33,10 @@ class Parsed(NamedTuple):
 class Encoded(NamedTuple):
     numbers: np.ndarray  # float32 (rows, n_numbers), centred and scaled; NaN is a gap
     codes: np.ndarray  # int32 (rows, categories); 0 is unseen or too rare
+    tokens: np.ndarray  # int32 (rows, slots), one column's slots after another's; 0 is none
+
+    def rows(self, rows: Any) -> "Encoded":
+        return Encoded(*(array[rows] for array in self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,18 +76,23 @@ class Encoder:
         n_rows = len(values[0])
         numbers = np.empty((n_rows, self.n_numbers), np.float32)
         codes = np.empty((n_rows, len(self.cardinalities)), np.int32)
+        tokens = np.empty((n_rows, self.n_slots), np.int32)
         for start in range(0, n_rows, _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            features, levels = [], []
+            features, levels, slots = [], [], []
             for column, column_values in zip(self.columns, values, strict=True):
                 features += column.to_numbers(column_values[rows])
                 if column.n_codes:
-                    levels.append(column_values[rows])
+                    levels.append(column.to_codes(column_values[rows]))
+                if column.n_slots:
+                    slots.append(column.to_tokens(column_values[rows]))
             if features:
                 numbers[rows] = self._scaled(np.array(features, np.float64)).T
             if levels:
                 codes[rows] = np.array(levels).T
-        return Encoded(numbers, codes)
+            if slots:
+                np.concatenate(slots, 1, out=tokens[rows])
+        return Encoded(numbers, codes, tokens)
 
     def _scaled(self, features: np.ndarray) -> np.ndarray:
         """In place, and in float64: in float32, 1e12 and 1e12 + 2 would be one value."""
@@ -114,7 +123,20 @@ class Encoder:
 
     @cached_property
     def cardinalities(self) -> list[int]:
-        return [column.n_codes for column in self.columns if column.n_codes]
+        """For each column of codes, how many of them a network learns one by one."""
+        return [column.n_common_codes for column in self.coded_columns]
+
+    @cached_property
+    def n_slots(self) -> int:
+        return sum(column.n_slots for column in self.columns)
+
+    @property
+    def coded_columns(self) -> list[Column]:
+        return [column for column in self.columns if column.n_codes]
+
+    @property
+    def worded_columns(self) -> list[Column]:
+        return [column for column in self.columns if column.n_slots]
 
     @property
     def number_sources(self) -> list[str]:
@@ -123,7 +145,11 @@ class Encoder:
 
     @property
     def code_sources(self) -> list[str]:
-        return [column.name for column in self.columns if column.n_codes]
+        return [column.name for column in self.coded_columns]
+
+    @property
+    def token_sources(self) -> list[str]:
+        return [column.name for column in self.columns for _ in range(column.n_slots)]
 
     def to_dict(self) -> dict[str, Any]:
         return {

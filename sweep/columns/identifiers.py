@@ -6,7 +6,6 @@ A model would learn that, score well on the test rows, and be of no use on new o
 
 import math
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from .names import words_of
 from .spellings import label_key
 
 ROW_NUMBER = "a row number"
+AN_ID = "an ID or a name: values rarely repeat"
 UNNAMED = re.compile(r"Unnamed: \d+")  # as pandas calls them, so that its frames match our files
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]"
@@ -26,6 +26,11 @@ _ID_NAME = re.compile(
 _KEY_NAME = re.compile(
     r"(^|[\W_])(no|nr|key|#)\.?$|^(serial|row)$"
     r"|^(serial|account|order|invoice|phone|ticket|record)[\W_]?(number|num|index)$",
+    re.I,
+)
+_PERSON_NAME = re.compile(
+    r"(first|last|full|given|family|sur|user|customer|client|patient|passenger|employee|student"
+    r"|member|contact|person)[\W_]?name",
     re.I,
 )
 # What pandas calls an index with no name, in Parquet and in other files.
@@ -47,6 +52,10 @@ _SHORTEST_USUAL_TABLE = 20  # rows; shorter counts are more often positions, suc
 
 def is_named_like_an_id(name: str) -> bool:
     return bool(_ID_NAME.search(name))
+
+
+def is_named_like_a_person(name: str) -> bool:
+    return bool(_PERSON_NAME.fullmatch(name))
 
 
 def is_named_like_a_key(name: str) -> bool:
@@ -92,19 +101,17 @@ def is_too_varied(cells: Cells) -> bool:
     # Gaps are among the commonest cells, so only those need a look.
     gaps = [i for i in np.argsort(-counts)[:5].tolist() if not label_key(cells.distinct[i])]
     n_filled, n_different = int(counts.sum() - counts[gaps].sum()), len(counts) - len(gaps)
-    return (
-        n_different == n_filled >= 3
-        or (n_different > 20 and int((counts == 1).sum()) > n_filled / 2)
-        or (n_different > max(50, n_filled / 5) and _words_per_cell(cells.distinct[:200]) >= 6)
+    return n_different == n_filled >= 3 or (
+        n_different > 20 and int((counts == 1).sum()) > n_filled / 2
     )
 
 
-def text_or_id(sample: Sequence[object]) -> str:
-    return "free text" if _words_per_cell(sample) >= 4 else "an ID or a name: values rarely repeat"
-
-
-def _words_per_cell(sample: Sequence[object]) -> float:
-    return sum(len(str(cell).split()) for cell in sample) / len(sample)
+def do_many_recur(cells: Cells) -> bool:
+    """In a long table, even a minority of rows whose value recurs is plenty to learn from."""
+    counts = cells.counts()
+    recurring = np.flatnonzero(counts > 1).tolist()
+    n_rows = sum(int(counts[place]) for place in recurring if label_key(cells.distinct[place]))
+    return len(recurring) >= 200 and n_rows >= max(1000, np.count_nonzero(counts == 1) / 4)
 
 
 def _is_named_like_an_index(name: str) -> bool:

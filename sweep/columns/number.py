@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -50,6 +50,9 @@ class NumberColumn(MeasuredColumn):
     other_units: Sequence[str] = ()  # that a few training cells had; such a cell is a gap
     duration: bool = False  # in seconds, from cells such as 2h 50m
     short_clocks: bool = False  # and such as 45:30
+    # Where whole numbers act like codes, a network gets both views. These are commonest first.
+    levels: Sequence[int] = field(default=(), repr=False)
+    n_common: int = 0  # of the levels
 
     json_types = ("number",)
     feature_names = ("value",)
@@ -147,6 +150,22 @@ class NumberColumn(MeasuredColumn):
 
     def to_numbers(self, values: np.ndarray) -> list[np.ndarray]:
         return [values]
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.levels) + 1 if self.levels else 0
+
+    @property
+    def n_common_codes(self) -> int:
+        return self.n_common + 1
+
+    @cached_property
+    def level_codes(self) -> dict[float, int]:
+        return {level: code for code, level in enumerate(self.levels, 1)}
+
+    def to_codes(self, values: Any) -> Any:
+        numbers = values if isinstance(values, list) else values.tolist()
+        return [self.level_codes.get(number, 0) for number in numbers]
 
     def show(self, value: float) -> str:
         return readable(value)

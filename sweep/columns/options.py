@@ -28,11 +28,13 @@ class ReadOptions:
     drop: Sequence[str] = ()
     group_by: str | None = None
     order_by: str | None = None
+    shuffle: bool = False  # split at random, even where the rows are in order of time
     sheet: str | None = None  # a name, or a position from 1
     header: int | None = None  # the line that holds the names, from 1; 0 if there is none
     number: Sequence[str] = ()
     category: Sequence[str] = ()
     date: Sequence[str] = ()
+    text: Sequence[str] = ()
     exact: Sequence[str] = ()
     missing: Sequence[str] = ()  # "VALUE" for every column, or "COLUMN=VALUE"
     # These four take columns, or EVERY_COLUMN.
@@ -49,12 +51,14 @@ class ReadOptions:
                 object.__setattr__(
                     self, field.name, () if value is None else tuple(map(str, several))
                 )
-            elif value is not None and field.name != "header":
+            elif value is not None and field.name not in ("header", "shuffle"):
                 object.__setattr__(self, field.name, str(value))
         if self.task is not None:
             object.__setattr__(self, "task", self.task.strip().lower())
             if self.task not in TASKS:
                 raise InputError(f'--task is "{self.task}". Use one of: {", ".join(TASKS)}.')
+        if self.shuffle and self.order_by is not None:
+            raise InputError("--shuffle splits at random, and --order-by by time. Keep one.")
         if self.header is not None and (not isinstance(self.header, int) or self.header < 0):
             raise InputError("--header takes the line that holds the names, from 1, or 0 for none.")
 
@@ -85,8 +89,10 @@ class ReadOptions:
         return {name: meanings[option] for name, option in named_by.items()}
 
     def choices(self, columns: list[str]) -> dict[str, Choice]:
-        kinds = self.exclusive(columns, number="number", category="category", date="date")
-        exact = self.exclusive(columns, number="", date="", exact="category")
+        kinds = self.exclusive(
+            columns, number="number", category="category", date="date", text="text"
+        )
+        exact = self.exclusive(columns, number="", date="", text="", exact="category")
         kinds |= {name: kind for name, kind in exact.items() if kind}
         missing: dict[str, list[str]] = {name: [] for name in columns}
         for text in self.missing:

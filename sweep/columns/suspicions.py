@@ -69,7 +69,11 @@ def find_leaks(inputs: list[Detected], target: Detected, groups: np.ndarray | No
         return float(np.mean(steps != 0 if target.keys else steps**2))
 
     limit = (1 - _ALMOST_ALONE) * roughness(np.arange(len(y)))
-    orders = ((each.column.name, each.values[rows].argsort(kind="stable")) for each in inputs)
+    orders = (
+        (each.column.name, each.values[rows].argsort(kind="stable"))
+        for each in inputs
+        if each.column.kind != "text"  # sorting it would only group texts by their first words
+    )
     return [name for name, order in orders if roughness(order) < limit][:3]
 
 

@@ -14,17 +14,22 @@ import pyarrow as pa
 from ..messages import InputError, counted, quoted
 from .category import as_groups
 from .cells import is_blank
-from .column import Detected
+from .column import Detected, Fitted
 from .date import in_true_order
 from .dialect import Dialect
 from .encoder import Encoded, Encoder
 from .identifiers import ROW_NUMBER, is_named_like_a_key
 from .kinds import as_input, detect_measured
+from .number import NumberColumn
 from .options import ReadOptions
 from .suspicions import find_leaks, gap_code_notes, leak_note
 from .target import Target, detect_target, ordered_classes, with_classes
+from .time_order import telling_date, time_order_note
+from .whole_codes import with_code_view
+from .wild_targets import wild_note, wild_rows
 
 _ROWS_FOR_THREADS = 100_000
+_MOST_TARGETS = 8  # of many classes, to tell whether a column acts on them
 
 
 class RawTable(NamedTuple):
@@ -50,7 +55,7 @@ class Table:
     target: Target | None
     y: np.ndarray  # float64 amounts, or int64 places in the target's classes
     groups: Detected | None  # the column of --group-by
-    order: Detected | None  # the column of --order-by
+    order: Detected | None  # the column of --order-by, or the date that the rows are in order of
     leaks: list[str]  # the names of inputs that give the target away
     notes: list[str]
 
@@ -63,8 +68,16 @@ class Table:
         column = (
             detected.column if self.target.classes else detected.column.fit(detected, rows).column
         )
-        inputs = _each(lambda each: each.column.fit(each, rows), self.inputs, self.rows)
-        return Encoder.of(self.target.fitted(self.y[rows]), column, inputs)
+        target = self.target.fitted(self.y[rows])
+        y = target.as_numbers(target.encode(self.y[rows]), _MOST_TARGETS)
+
+        def fit_input(each: Detected) -> Fitted:
+            fitted = each.column.fit(each, rows)
+            if isinstance(fitted.column, NumberColumn) and fitted.column.whole:
+                return fitted._replace(column=with_code_view(fitted.column, each.values[rows], y))
+            return fitted
+
+        return Encoder.of(target, column, _each(fit_input, self.inputs, self.rows))
 
     def encode(self, encoder: Encoder) -> Encoded:
         """All rows, through an encoder that `fit` made."""
@@ -131,7 +144,7 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
     measured = {series.name: each for series, each in zip(wanted, found, strict=True) if each}
 
     # Then the target, since rows without one must not count in what follows.
-    labelled = None
+    labelled, row_numbers = None, np.arange(1, len(frame) + 1)
     if target_name is not None:
         task, labelled = detect_target(
             frame[target_name], measured.get(target_name), options.task, choices[target_name]
@@ -140,6 +153,7 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
         if n_gaps := np.count_nonzero(labelled.gaps):
             notes.append(f"Left out {counted(n_gaps, 'row')} with no {quoted(target_name)}.")
             keep = ~labelled.gaps
+            row_numbers = row_numbers[keep]
             frame, labelled = frame[keep], replace(labelled, values=labelled.values[keep])
             measured = {name: replace(m, values=m.values[keep]) for name, m in measured.items()}
 
@@ -176,6 +190,15 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
             column, labels, y = ordered_classes(labelled)
             columns[column.name] = replace(labelled, column=column)
             target = with_classes(target, labels, from_text_file=raw.dialect.separator is not None)
+        is_wild = wild_rows(y) if task == "regression" else np.zeros(len(y), bool)
+        if is_wild.any():
+            notes.append(wild_note(target.name, y, is_wild, row_numbers))
+        if order is None and groups is None and not options.shuffle:
+            tame = np.flatnonzero(~is_wild)
+            numbers = target.as_numbers(target.fitted(y[tame]).encode(y[tame]), _MOST_TARGETS)
+            if date := telling_date(inputs, tame, numbers):
+                order = date
+                notes.append(time_order_note(date.column.name))
     return Table(raw.name, len(frame), columns, inputs, target, y, groups, order, leaks, notes)
 
 
@@ -224,7 +247,7 @@ def _no_inputs(columns: dict[str, Detected | Ignored]) -> InputError:
         )
     return InputError(
         f"No usable input column is left. Ignored: {', '.join(reasons[:8])}. "
-        "Add other columns, or keep one of these with --number or --category."
+        "Add other columns, or keep one of these with --number, --category or --text."
     )
 
 

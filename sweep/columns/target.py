@@ -27,6 +27,7 @@ _AMOUNT_WORD = re.compile(
     r"(rating|score|star|count|number|day|year|hour|price|cost|amount|total|sale|(bed|bath)?room)s?"
     r"|n|num|age|qty|quality|quantity"
 )
+_LIMIT = 1e15  # keeps the square of a wild amount within float32
 _MOST_CODES = 12  # more integers than this are amounts, unless the column's name says otherwise
 
 
@@ -40,6 +41,7 @@ class Target:
     mean: float = 0.0  # networks learn (y - mean) / scale
     scale: float = 1.0
     spellings: Sequence[str] = ()  # of the classes, where a text file had TRUE for True
+    floor: float | None = None  # no prediction is lower; None if training had a negative amount
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", list(self.classes))
@@ -50,16 +52,35 @@ class Target:
         return list(self.spellings or map(str, self.classes))
 
     def fitted(self, y: np.ndarray) -> "Target":
-        """With the mean and the standard deviation of these amounts."""
+        """With the mean, the standard deviation and the floor of these amounts."""
         if self.classes:
             return self
+        # Well below the least amount, so that a falling trend can go on, but 0 only if that occurs.
+        floor = float(y.min()) / 10 if y.min() >= 0 else None
         unit = 2.0 ** (int(np.frexp(np.abs(y).max())[1]) - 1)  # so that squares cannot overflow
         y = y / unit
-        return replace(self, mean=float(y.mean() * unit), scale=float(y.std() * unit) or 1.0)
+        mean, scale = float(y.mean() * unit), float(y.std() * unit) or 1.0
+        return replace(self, mean=mean, scale=scale, floor=floor)
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         """What a network learns: standardised amounts, or the classes' places as they are."""
-        return y if self.classes else ((y - self.mean) / self.scale).astype(np.float32)
+        if self.classes:
+            return y
+        with np.errstate(over="ignore"):
+            return ((y - self.mean) / self.scale).clip(-_LIMIT, _LIMIT).astype(np.float32)
+
+    def as_numbers(self, y: np.ndarray, most: int) -> np.ndarray:
+        """An encoded target, for statistics: float32 (rows, targets), with at most `most`."""
+        if not self.classes:
+            return y[:, None]
+        n_classes = len(self.classes)
+        if n_classes == 2:
+            return y[:, None].astype(np.float32)
+        if n_classes <= most:
+            return np.eye(n_classes, dtype=np.float32)[y]
+        # Random directions in a few dimensions are far enough apart to tell many classes.
+        directions = np.random.default_rng(0).normal(size=(n_classes, most)) / np.sqrt(most)
+        return directions.astype(np.float32)[y]
 
 
 def detect_target(

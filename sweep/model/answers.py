@@ -57,7 +57,9 @@ class BasePredictor(ABC):
         return pd.DataFrame(named, index=index).infer_objects()
 
     @abstractmethod
-    def predict_encoded(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def predict_encoded(
+        self, numbers: np.ndarray, codes: np.ndarray, tokens: np.ndarray
+    ) -> np.ndarray:
         """The task's predicted values for encoded rows: (rows, n_outputs), in float32."""
 
 

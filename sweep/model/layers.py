@@ -11,6 +11,7 @@ from .spec import Spec
 
 EMBEDDINGS = "table"  # the categories' learnt vectors, (folds, levels, EMBEDDING_SIZE)
 EMBEDDING_SIZE = 8
+FIRST_SERVED = "first_served"  # the folds before this one only validate, and do not serve
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .features import Features
-from .layers import EMBEDDINGS, Activation, Dropout, Linear, layers_of, linears, shapes_of
+from .hints import Hints
+from .layers import (
+    EMBEDDINGS,
+    FIRST_SERVED,
+    Activation,
+    Dropout,
+    Linear,
+    layers_of,
+    linears,
+    shapes_of,
+)
 from .spec import Spec
-from .storage import Member
+from .storage import StoredModel
 from .task import Task
+from .trend import Trend
 
+ALL_FOLDS = slice(0, None)
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
     "leaky_relu": functional.leaky_relu,
@@ -35,22 +47,22 @@ class Layers(nn.Module):
         self.eval()  # no dropout, until a training step asks for it
 
     def forward(
-        self, x: Tensor, embedding_rows: Tensor | None = None, fold: int | None = None
+        self, x: Tensor, embedding_rows: Tensor | None = None, folds: slice = ALL_FOLDS
     ) -> Tensor:
-        """From (folds, rows, inputs) to (folds, rows, outputs). With `fold`, only that network.
+        """From (folds, rows, inputs) to (folds, rows, outputs), through these folds' networks.
 
         If all folds get the same rows, `x` and `embedding_rows` may leave out their first axis.
         """
 
         def tensor(name: str) -> Tensor:
             stacked = getattr(self, name)
-            return stacked if fold is None else stacked[fold : fold + 1]
+            return stacked if folds == ALL_FOLDS else stacked[folds]
 
         embeddings = tensor(EMBEDDINGS)
         x = x.expand(len(embeddings), -1, -1)
         if embedding_rows is not None:
-            folds = torch.arange(len(embeddings), device=x.device).view(-1, 1, 1)
-            x = torch.cat([x, embeddings[folds, embedding_rows].flatten(2)], 2)
+            each_fold = torch.arange(len(embeddings), device=x.device).view(-1, 1, 1)
+            x = torch.cat([x, embeddings[each_fold, embedding_rows].flatten(2)], 2)
         for layer in self.layers:
             match layer:
                 case Linear():
@@ -67,53 +79,79 @@ class Layers(nn.Module):
 class Network(nn.Module):
     """Encoded rows in, predicted values out. `tensors` are a stored member's."""
 
-    log_link: Tensor
+    rescaling: Tensor
 
     def __init__(self, spec: Spec, task: Task, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
-        fixed = {name.removeprefix("features."): tensor for name, tensor in tensors.items()}
-        self.features, self.learnt, self.task = Features(spec, fixed), Layers(spec, tensors), task
-        self.register_buffer("log_link", tensors["link"])
+        self.features = Features(spec, _part(tensors, "features"))
+        self.trend = Trend(trend) if (trend := _part(tensors, "trend")) else None
+        self.learnt, self.task = Layers(spec, tensors), task
+        self.register_buffer("rescaling", tensors["link"])
+        # Where final networks have trained on all rows, they alone serve.
+        self.served_folds = slice(int(tensors.get(FIRST_SERVED, 0)), None)
         # Few enough rows that one layer's activations stay near 4 MB, in the processor's cache.
         matrices = [tensors[layer.weight] for layer in linears(self.learnt.layers)]
         widest = max(len(matrix) * max(matrix.shape[1:]) for matrix in matrices)
         self.rows_per_pass = max(16, 2**20 // widest)
 
-    def forward(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
-        """The mean over all folds, or one fold's alone: (rows, outputs)."""
-        outputs = self.learnt(
-            self.features(numbers, codes), self.features.embedding_rows(codes), fold
-        )
-        return self.task.link(outputs, self.log_link).mean(0)
+    def forward(self, numbers: Tensor, codes: Tensor, hints: Tensor | None, folds: slice) -> Tensor:
+        """The mean over these folds: (rows, outputs). `hints` are (folds, rows, hints)."""
+        held = self.trend.held(numbers, folds) if self.trend else numbers
+        x = self.features(held, codes, hints)
+        outputs = self.learnt(x, self.features.embedding_rows(codes), folds)
+        predicted = self.task.link(outputs, self.rescaling)
+        if self.trend and self.trend.has_slope:
+            predicted = predicted + self.trend.rise(numbers, held, folds)
+        return self.task.bounded(predicted.mean(0))
+
+    def folds(self, fold: int | None) -> slice:
+        """One fold alone, or with None all those that serve."""
+        return self.served_folds if fold is None else slice(fold, fold + 1)
 
 
 class Blend(nn.Module):
     """A whole model: the weighted mean of its members."""
 
-    def __init__(self, members: list[Member], task: Task) -> None:
+    def __init__(self, model: StoredModel, task: Task) -> None:
         super().__init__()
-        networks = [
-            Network(m.spec, task, {name: torch.tensor(array) for name, array in m.tensors.items()})
-            for m in members
-        ]
-        self.networks, self.shares = nn.ModuleList(networks), [m.share for m in members]
+        networks = [Network(m.spec, task, _as_tensors(m.tensors)) for m in model.members]
+        self.networks, self.shares = nn.ModuleList(networks), [m.share for m in model.members]
         self.task, self.rows_per_pass = task, min(network.rows_per_pass for network in networks)
+        self.folds, self.hints = networks[0].folds, None
+        if any(network.features.has_hints for network in networks):
+            self.hints = Hints(_as_tensors(model.hints))
+            n_rows = max(16, 2**21 // self.hints.values_per_row)
+            self.rows_per_pass = min(self.rows_per_pass, n_rows)
         self.requires_grad_(False)
 
-    def forward(self, numbers: Tensor, codes: Tensor, fold: int | None = None) -> Tensor:
-        total = self.networks[0](numbers, codes, fold) * self.shares[0]
+    def forward(
+        self, numbers: Tensor, codes: Tensor, tokens: Tensor, fold: int | None = None
+    ) -> Tensor:
+        folds = self.folds(fold)
+        inputs = numbers, codes, self.hints(codes, tokens, folds) if self.hints else None, folds
+        total = self.networks[0](*inputs) * self.shares[0]
         for network, share in zip(list(self.networks)[1:], self.shares[1:], strict=True):
-            total = total.add(network(numbers, codes, fold), alpha=share)
+            total = total.add(network(*inputs), alpha=share)
         return total
 
     @torch.inference_mode()
     def predict(
-        self, numbers: np.ndarray, codes: np.ndarray, fold: int | None = None
+        self, numbers: np.ndarray, codes: np.ndarray, tokens: np.ndarray, fold: int | None = None
     ) -> np.ndarray:
         """`forward` for arrays of any length."""
         predicted = np.empty((len(numbers), self.task.n_outputs), np.float32)
         for start in range(0, len(numbers), self.rows_per_pass):
             rows = slice(start, start + self.rows_per_pass)
-            inputs = torch.from_numpy(numbers[rows]), torch.from_numpy(codes[rows])
-            predicted[rows] = self.forward(*inputs, fold).numpy()
+            inputs = (torch.from_numpy(array[rows]) for array in (numbers, codes, tokens))
+            predicted[rows] = self(*inputs, fold).numpy()
         return predicted
+
+
+def _as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays.items()}
+
+
+def _part(tensors: Mapping[str, Tensor], part: str) -> dict[str, Tensor]:
+    """Those whose name starts with `part` and a dot, under the rest of their name."""
+    prefix = f"{part}."
+    return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}

@@ -9,7 +9,7 @@ from .answers import BasePredictor
 from .storage import StoredModel
 
 GRAPH = "model.onnx"
-_ROWS_PER_PASS = 1024
+_ROWS_PER_PASS = 256
 
 
 class OnnxPredictor(BasePredictor):
@@ -17,9 +17,11 @@ class OnnxPredictor(BasePredictor):
         super().__init__(StoredModel.load(folder))
         self.session = onnxruntime.InferenceSession(folder / GRAPH)
 
-    def predict_encoded(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def predict_encoded(
+        self, numbers: np.ndarray, codes: np.ndarray, tokens: np.ndarray
+    ) -> np.ndarray:
         outputs = np.empty((len(numbers), self.task.n_outputs), np.float32)
-        arrays = {"numbers": numbers, "codes": codes}
+        arrays = {"numbers": numbers, "codes": codes, "tokens": tokens}
         for start in range(0, len(numbers), _ROWS_PER_PASS):
             rows = slice(start, start + _ROWS_PER_PASS)
             feed = {name: array[rows] for name, array in arrays.items() if array.shape[1]}

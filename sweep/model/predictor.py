@@ -24,17 +24,17 @@ class Predictor(BasePredictor):
         """`version` and `tags` are the registry's; the tags hold the scores."""
         super().__init__(stored)
         self.name, self.version, self.tags = name, version, dict(tags or {})
-        self.module = Blend(stored.members, self.task)
+        self.module = Blend(stored, self.task)
 
     @classmethod
     def load(cls, folder: str | Path) -> "Predictor":
         return cls(StoredModel.load(Path(folder)), Path(folder).resolve().name)
 
     def predict_encoded(
-        self, numbers: np.ndarray, codes: np.ndarray, fold: int | None = None
+        self, numbers: np.ndarray, codes: np.ndarray, tokens: np.ndarray, fold: int | None = None
     ) -> np.ndarray:
-        """Of all folds' networks, or only of those that validated on `fold`."""
-        return self.module.predict(numbers, codes, fold)
+        """Of the networks that serve, or only of those that validated on `fold`."""
+        return self.module.predict(numbers, codes, tokens, fold)
 
     @property
     def scores(self) -> dict[str, float]:

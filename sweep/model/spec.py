@@ -118,6 +118,17 @@ class Spec:
     one_hot_max: int = _key(
         1024, "a category with more levels gets a learnt embedding of 8 numbers", int, 0, 1024
     )
+    target_encoding: str = _key(
+        "none",
+        "hints from the targets of a row's levels and words, `added` to the learnt embeddings or "
+        "`instead` of them",
+        words=("none", "added", "instead"),
+    )
+    trend: str = _key(
+        "none",
+        "how a straight-line effect goes on past the training range; see [Time](time.md#trends)",
+        words=("none", "flat", "damped", "straight", "ignored"),
+    )
     sparsity: float = _key(
         0.0, "an L1 pull on the first layer, which mutes useless inputs", float, 0, 100
     )

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ import safetensors.numpy
 from ..messages import SweepError
 from .spec import Spec
 
-# Format 2 adds fields to the columns and the target. Their defaults are how format 1 reads a row.
+# Format 2 adds text, hints, trends, and fields of the columns and the target. Where one is absent,
+# its default is what format 1 did.
 FORMAT = 2
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
+_HINTS = "hints"  # stands where a member's name does, in the names of the tensors
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,11 @@ class Member:
 class StoredModel:
     encoder: dict[str, Any]  # as `Encoder.to_dict` gives it
     members: list[Member]
+    hints: dict[str, np.ndarray] = field(default_factory=dict)  # the tensors of `hints.py`
 
     def save(self, folder: Path) -> None:
         tensors = {f"{m.name}/{key}": t for m in self.members for key, t in m.tensors.items()}
+        tensors |= {f"{_HINTS}/{key}": tensor for key, tensor in self.hints.items()}
         weights = safetensors.numpy.save(tensors)
         members = [
             {"name": m.name, "share": m.share, "spec": m.spec.to_dict()} for m in self.members
@@ -68,11 +72,14 @@ class StoredModel:
             raise damaged("its files do not match their checksum")
         tensors = safetensors.numpy.load(weights)
 
-        def member(name: str, share: float, spec: dict[str, Any]) -> Member:
-            of_member = {k.split("/")[1]: t for k, t in tensors.items() if k.startswith(f"{name}/")}
-            return Member(name, share, Spec.from_dict(spec), of_member)
+        def tensors_of(owner: str) -> dict[str, np.ndarray]:
+            return {k.split("/")[1]: t for k, t in tensors.items() if k.startswith(f"{owner}/")}
 
-        return cls(content["encoder"], [member(**fields) for fields in content["members"]])
+        def member(name: str, share: float, spec: dict[str, Any]) -> Member:
+            return Member(name, share, Spec.from_dict(spec), tensors_of(name))
+
+        members = [member(**fields) for fields in content["members"]]
+        return cls(content["encoder"], members, tensors_of(_HINTS))
 
 
 def scores_in(tags: Mapping[str, str]) -> dict[str, float]:

@@ -37,12 +37,16 @@ class Task(ABC):
         """An array for each of `answer_columns`, from (rows, n_outputs)."""
 
     @abstractmethod
-    def link(self, outputs: "Tensor", log_link: "Tensor") -> "Tensor":
+    def link(self, outputs: "Tensor", rescaling: "Tensor") -> "Tensor":
         """From (folds, rows, n_outputs) to predicted values of the same shape."""
+
+    def bounded(self, predicted: Any) -> Any:
+        """Predicted values, as a tensor or an array, kept to what the target can be."""
+        return predicted
 
     @abstractmethod
     def row_losses(
-        self, outputs: "Tensor", y: "Tensor", log_link: "Tensor", metric: str
+        self, outputs: "Tensor", y: "Tensor", rescaling: "Tensor", metric: str
     ) -> "Tensor":
         """The loss that all trials are compared by. The outputs are (..., n_outputs, rows)."""
 
@@ -73,6 +77,7 @@ class Regression(Task):
 
     mean: float = 0.0
     scale: float = 1.0
+    floor: float | None = None  # the least amount that is predicted
 
     name = "regression"
     metrics = ("rmse", "mae", "r2")
@@ -90,19 +95,33 @@ class Regression(Task):
     def answers(self, predicted: np.ndarray) -> list[np.ndarray]:
         # Undoing a log can overflow on a wild row, and JSON has no infinity.
         finite = np.minimum(predicted[:, 0], np.finfo(np.float32).max, dtype=np.float64)
-        return [finite * self.scale + self.mean]
+        amounts = finite * self.scale + self.mean
+        # Again, since float32 rounding could leave a bounded value just below 0.
+        return [amounts if self.floor is None else np.maximum(amounts, self.floor)]
 
-    def link(self, outputs: "Tensor", log_link: "Tensor") -> "Tensor":
-        """`log_link` is empty unless the network learnt the target's logarithm."""
-        if not len(log_link):
+    def link(self, outputs: "Tensor", rescaling: "Tensor") -> "Tensor":
+        """`rescaling` is empty if the network learnt the standardised target itself.
+
+        It has two values if it learnt what a trend leaves of that, and four if the logarithm.
+        """
+        if not len(rescaling):
             return outputs
-        deviation, mean, floor, ceiling = log_link
-        return (outputs * deviation + mean).minimum(ceiling).exp() + floor
+        deviation, mean, *of_logarithm = rescaling
+        outputs = outputs * deviation + mean
+        if not of_logarithm:
+            return outputs
+        floor, ceiling = of_logarithm
+        return outputs.minimum(ceiling).exp() + floor
+
+    def bounded(self, predicted: Any) -> Any:
+        if self.floor is None:
+            return predicted
+        return predicted.clip(min=(self.floor - self.mean) / self.scale)
 
     def row_losses(
-        self, outputs: "Tensor", y: "Tensor", log_link: "Tensor", metric: str
+        self, outputs: "Tensor", y: "Tensor", rescaling: "Tensor", metric: str
     ) -> "Tensor":
-        errors = self.link(outputs, log_link) - self.link(y, log_link)
+        errors = self.link(outputs, rescaling) - self.link(y, rescaling)
         return errors.abs_() if metric == "mae" else errors.square_()
 
     def loss_name(self, metric: str) -> str:
@@ -147,11 +166,11 @@ class Classification(Task):
     def answers(self, predicted: np.ndarray) -> list[np.ndarray]:
         return [np.array(self.classes, object)[predicted.argmax(1)], *predicted.T.astype(float)]
 
-    def link(self, outputs: "Tensor", log_link: "Tensor") -> "Tensor":
+    def link(self, outputs: "Tensor", rescaling: "Tensor") -> "Tensor":
         return outputs.softmax(2)
 
     def row_losses(
-        self, outputs: "Tensor", y: "Tensor", log_link: "Tensor", metric: str
+        self, outputs: "Tensor", y: "Tensor", rescaling: "Tensor", metric: str
     ) -> "Tensor":
         return -outputs.log_softmax(-2).gather(-2, y.expand(*outputs.shape[:-2], -1, -1))
 
@@ -167,5 +186,5 @@ class Classification(Task):
 
 def task_of(target: Target) -> Task:
     if target.task == "regression":
-        return Regression(target.mean, target.scale)
+        return Regression(target.mean, target.scale, target.floor)
     return Classification(tuple(target.classes), tuple(target.class_names))

@@ -15,7 +15,7 @@ from sweep.search.resume import log_what_is_left
 from sweep.surroundings import single_threaded
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import Scores, TrialRecord
+from sweep.tracking.records import MemberKey, Scores, TrialRecord
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import number
 from sweep.train.dataset import Dataset, sample_rows
@@ -30,7 +30,7 @@ class Candidate:
     sweep: Standings
     name: str  # `ensemble` or `trial-007`
     run_id: str
-    members: dict[int, float]
+    members: dict[MemberKey, float]
     val: Scores
 
     @classmethod
@@ -94,13 +94,13 @@ class Candidate:
         out_of_fold = np.split(blended(folder, self.members, "val"), starts)
         parts = [
             (data.test_rows, blended(folder, self.members, "test"), None),
-            *zip(data.val_rows, out_of_fold, range(data.n_folds), strict=True),
+            *zip(data.val_rows, out_of_fold, range(data.n_val_folds), strict=True),
         ]
         same = model.stored.encoder == folder.encoder()
         for rows, scored, fold in parts:
             some = sample_rows(np.arange(len(rows)), _CHECKED_ROWS)
             same = same and np.allclose(
-                model.predict_encoded(data.numbers[rows[some]], data.codes[rows[some]], fold),
+                model.predict_encoded(*data.encoded(rows[some]), fold),
                 scored[some],
                 rtol=_TOLERANCE,
                 atol=_TOLERANCE,
@@ -144,7 +144,7 @@ class Candidate:
         # The rows of a --test file come after the table's, so any two files of one length have the
         # same row numbers. Only their contents tell them apart.
         if self.sweep.record.data.rows < len(data.y):
-            arrays += [data.numbers[rows], data.codes[rows]]
+            arrays += data.encoded(rows)
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 

@@ -102,6 +102,7 @@ def interface_changes(old: Predictor, new: Predictor) -> list[str]:
         f"It reads {quoted(column.name)} as a {column.kind}, and the champion as a {kind}."
         for column in new.encoder.columns
         if (kind := kinds.get(normalised(column.name), column.kind)) != column.kind
+        and {kind, column.kind} != {"category", "text"}  # both take any text
     ]
 
 
@@ -151,9 +152,7 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
         raise InputError(f"--test has {cause}. Give new rows, with their {target}.")
     metric = candidate.sweep.metric
     theirs, ours = (
-        model.task.score(
-            metric, y[rows], model.predict_encoded(inputs.numbers[rows], inputs.codes[rows])
-        )
+        model.task.score(metric, y[rows], model.predict_encoded(*inputs.rows(rows)))
         for model, (inputs, y, _) in zip(models, as_read, strict=True)
     )
     if np.isnan(theirs):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sweep.messages import counted
 from sweep.tracking.records import Scores, rank_of
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import headline_metrics, number
+from sweep.tracking.text import blend_name, headline_metrics, number
 
 SHOWN = 10
 
@@ -62,7 +62,7 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
     ]
     if blend := sweep.outcome and sweep.outcome.ensemble:
         wins, shown_scores = winner == "ensemble", scores(val=blend.val, train=blend.train)
-        row = Row("ensemble", "complete", wins, shown_scores, f"blend of {len(blend.members)}")
+        row = Row("ensemble", "complete", wins, shown_scores, blend_name(blend.members))
         rank = rank_of(blend.val, sweep.metric)
         n_better = sum(rank_of(t.val, sweep.metric) <= rank for t in shown if t.has_model)
         found.insert(0 if wins else max(1, n_better), row)

@@ -12,6 +12,7 @@ from sweep.train.dataset import Dataset, sample_rows
 MULTIPLICATIONS = 3e10  # a few seconds of one core; more columns or weights get fewer rows
 FEWEST_ROWS, MOST_ROWS = 100, 4000
 MOST_COLUMNS = 200
+LOOKUP_COST = 20  # fetching a value from a table takes about as long as this many multiplications
 
 
 @dataclass(frozen=True)
@@ -26,29 +27,35 @@ def reliance(model: StoredModel, data: Dataset) -> Reliance:
 
     The test rows stay out of it, since people choose columns by what this shows.
     """
-    blend, encoder = Blend(model.members, data.task), Encoder.from_dict(model.encoder)
-    sources = np.array([*encoder.number_sources, *encoder.code_sources], object)
+    blend, encoder = Blend(model, data.task), Encoder.from_dict(model.encoder)
+    sources = np.array(
+        [*encoder.number_sources, *encoder.code_sources, *encoder.token_sources], object
+    )
     names = list(dict.fromkeys(sources))
     n_weights = sum(weights.numel() for weights in blend.parameters()) / data.n_folds
+    n_weights += LOOKUP_COST * blend.hints.values_per_row if blend.hints else 0
     n_rows = MULTIPLICATIONS / (n_weights * min(len(names), MOST_COLUMNS))
-    per_fold = int(np.clip(n_rows, FEWEST_ROWS, MOST_ROWS)) // data.n_folds + 1
+    per_fold = int(np.clip(n_rows, FEWEST_ROWS, MOST_ROWS)) // data.n_val_folds + 1
     # A small fold is repeated, which averages over several shuffles.
     folds = [np.resize(sample_rows(rows, per_fold), per_fold) for rows in data.val_rows]
     rows, loss = np.concatenate(folds), data.task.metrics[0]
     donors = np.random.default_rng(0).permutation(rows)
-    true_inputs = data.numbers[rows], data.codes[rows]
+    true_inputs, donated = data.encoded(rows), data.encoded(donors)
 
     def predict(shuffled: str | None) -> np.ndarray:
-        """With one column's numbers or code taken from the donors. A date has several numbers."""
-        is_number, is_code = np.split(sources == shuffled, [encoder.n_numbers])
-        numbers = np.split(np.where(is_number, data.numbers[donors], true_inputs[0]), data.n_folds)
-        codes = np.split(np.where(is_code, data.codes[donors], true_inputs[1]), data.n_folds)
-        return np.concatenate([blend.predict(numbers[k], codes[k], k) for k in range(data.n_folds)])
+        """With all of one column's numbers, codes and tokens taken from the donors."""
+        ends = np.cumsum([array.shape[1] for array in true_inputs[:-1]])
+        triples = zip(np.split(sources == shuffled, ends), donated, true_inputs, strict=True)
+        numbers, codes, tokens = (np.split(np.where(*each), len(folds)) for each in triples)
+        return np.concatenate(
+            [blend.predict(numbers[k], codes[k], tokens[k], k) for k in range(len(folds))]
+        )
 
     predicted, n_untested = predict(None), max(0, len(names) - MOST_COLUMNS)
     if n_untested:
-        order = np.argsort(-_correlation(np.nan_to_num(np.hstack(true_inputs)), predicted))
-        names = list(dict.fromkeys(sources[order]))[:MOST_COLUMNS]
+        # Tokens have no order that a correlation could show, so worded columns are always tested.
+        order = np.argsort(-_correlation(np.nan_to_num(np.hstack(true_inputs[:2])), predicted))
+        names = list(dict.fromkeys([*encoder.token_sources, *sources[order]]))[:MOST_COLUMNS]
     usual = data.task.score(loss, data.y[rows], predicted)
     rises = {name: data.task.score(loss, data.y[rows], predict(name)) - usual for name in names}
     return Reliance(loss, dict(sorted(rises.items(), key=lambda pair: -pair[1])), n_untested)

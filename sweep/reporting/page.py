@@ -6,7 +6,7 @@ from datetime import datetime
 from matplotlib.figure import Figure
 
 from sweep.model.storage import StoredModel
-from sweep.reporting import canvas, columns, error_plots, influence, search_plots
+from sweep.reporting import board, boosting, canvas, columns, error_plots, influence, search_plots
 from sweep.reporting.html import render
 from sweep.search.ensemble import blended
 from sweep.search.sizing import sized_domains
@@ -34,6 +34,8 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
     varied = influence.axes(tried, sized_domains(Space().changed(sweep.record.space), data))
     with without_autologging():
         shares = influence.importances(tried, varied, sweep.metric)
+        top = board.headline(sweep) if sweep.outcome else None
+        rival = top and boosting.score_boosting(data, sweep.metric, on_test=top.part == "test")
     varied.sort(key=lambda axis: -shares.get(axis.name, 0))
     reliance = columns.reliance(model, data) if model else None
     figures: dict[str, Figure] = {}
@@ -60,6 +62,8 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
         sweep,
         plots=drawn,
         members=_members(sweep),
+        drawn_trial=_drawn_trial(sweep),
+        boosting=rival,
         n_tried=len(tried),
         enough_trials=influence.ENOUGH_TRIALS,
         edges=influence.edges(tried, varied),
@@ -77,11 +81,15 @@ def _members(sweep: Standings) -> list[tuple[TrialRecord, float]]:
     return sorted(found, key=lambda pair: -pair[1])
 
 
+def _drawn_trial(sweep: Standings) -> TrialRecord | None:
+    """The winner's largest member. None if there is no winner, or it is the linear baseline."""
+    return next((trial for trial, _ in _members(sweep)), None)
+
+
 def _winner_plots(sweep: Standings, winner: Winner, data: Dataset) -> dict[str, Figure]:
     # Until a sweep has chosen its winner, no one looks at the test rows.
     part, y = ("test", data.test_y) if sweep.metric in winner.test else ("val", data.val_y)
     predicted = blended(sweep.folder, winner.members, part)
-    return {
-        "network": search_plots.network(sweep, _members(sweep)[0][0]),
-        **error_plots.diagnose(y, predicted, data.task, sweep.record.target),
-    }
+    plots = error_plots.diagnose(y, predicted, data.task, sweep.record.target)
+    trial = _drawn_trial(sweep)
+    return {"network": search_plots.network(sweep, trial), **plots} if trial else plots

@@ -9,7 +9,7 @@ from rich.console import Console
 from sweep.messages import counted, printable
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import SweepRecord, TrialRecord, ranked
-from sweep.tracking.text import number, val_name
+from sweep.tracking.text import number, val_name, validation
 
 PLAIN_EVERY = 10  # seconds between plain lines, when no trial is a new best
 
@@ -85,15 +85,14 @@ def decisions(sweep: SweepRecord) -> list[str]:
     kinds = Counter(column["kind"] for column in inputs if column["kind"] != "ignored")
     used = ", ".join(f"{n} {kind}" for kind, n in kinds.items())
     task = sweep.task if sweep.task == "regression" else f"{sweep.task} classification"
-    validation = counted(data.folds, "fold") if data.folds > 1 else "one validation split"
-    validation = validation if data.has_validation else "no validation"
+    compared_on = validation(sweep) if data.has_validation else "no validation"
     rows = f"{counted(data.rows, 'row')} ({data.test_rows:,} for the test)"
     ignored = [f'Ignored "{c["name"]}": {c["reason"]}' for c in inputs if c["kind"] == "ignored"]
     if len(ignored) > 8:
         ignored[8:] = [f"Ignored {len(ignored) - 8} more; `sweep inspect` lists them."]
     return [
         f'{sweep.name}: {task} of "{sweep.target}", scored by {sweep.metric}',
-        f"{rows}, {validation}; columns: {used}",
+        f"{rows}, {compared_on}; columns: {used}",
         *ignored,
         *data.notes,
     ]

@@ -14,6 +14,7 @@ from sweep.tracking.disk import write_whole
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.failures import failing_plainly
 from sweep.tracking.folder import SweepFolder
+from sweep.tracking.records import MemberKey
 from sweep.tracking.standings import Standings
 from sweep.tracking.store import is_read_only, server
 
@@ -89,10 +90,10 @@ class Reporter:
                 return self._experiment.model(winner.run_id)
         with suppress(SweepError), self._reaching_mlflow():
             members = [replace(self._member(n), share=share) for n, share in winner.members.items()]
-            return StoredModel(self.sweep.folder.encoder(), members)
+            return StoredModel(self.sweep.folder.encoder(), members, self.sweep.folder.hints())
         return None
 
-    def _member(self, number: int) -> Member:
+    def _member(self, key: MemberKey) -> Member:
         with suppress(SweepError):  # the weights leave the folder once MLflow holds them
-            return StoredModel.load(self.sweep.folder.model_path(number)).members[0]
-        return self._experiment.model(str(self.sweep.folder.trial(number).run_id)).members[0]
+            return StoredModel.load(self.sweep.folder.model_path(key)).members[0]
+        return self._experiment.member(key)

@@ -63,6 +63,7 @@ class Coordinator:
         self.folder, self.pool, self.watcher, self.stop = folder, pool, watcher, stop
         self.started = started
         self.sweep, self.encoder = folder.record(), folder.encoder()
+        self.hints = folder.hints()
         self.data, self.files = folder.dataset(), folder.dataset_files()
         self.trials: list[TrialRecord] = []
         self.running: dict[Future[TrialResult], Running] = {}
@@ -207,7 +208,7 @@ class Coordinator:
         """On a thread of its own, so that no worker waits for an fsync."""
         if trial.state == "complete":
             member = Member(trial_name(trial.number), 1.0, plan.spec, result.tensors)
-            self.folder.save_model(trial.number, StoredModel(self.encoder, [member]))
+            self.folder.save_model(trial.number, StoredModel(self.encoder, [member], self.hints))
             self.folder.save_predictions(trial.number, result.predictions)
         self.folder.save_trial(trial)
         self.logger.log(trial.number)

@@ -21,8 +21,10 @@ Domain = Range | list[Any]
 
 
 SIZED = ("width", "epochs", "batch_size", "bins")  # may be `auto`, or in `first` a multiple: `2x`
-LIKE = Key(words=("best",))
+BEST = "best"  # in `first`, a value that is taken from the best trial so far
+LIKE = Key(words=(BEST,))
 FOLDS = Key(kind=int, low=1, high=100, words=("auto",))
+FINAL_NETWORKS = Key(kind=int, low=0, high=20, words=("auto",))
 
 
 def word(text: object) -> str:

@@ -69,7 +69,7 @@ def find_overlap(data: Dataset, seen: SeenRecord, raw: RawTable, new: NewRows) -
     """`new` is `raw`, through the encoder that made `data`. A row with no target is in no mask."""
     known = new.has_target
     copied, in_seen_group, not_later = np.zeros((3, len(known)), bool)
-    inputs = Encoded(new.inputs.numbers[known], new.inputs.codes[known])
+    inputs = new.inputs.rows(known)
     copied[known] = _are_copies(data, inputs, new.y[known])
     if groups := groups_in(seen, raw):
         in_seen_group = pd.Index(groups.keys).isin(seen.groups)[groups.values] & known & ~copied
@@ -104,14 +104,20 @@ def order_in(seen: SeenRecord, raw: RawTable) -> np.ndarray | None:
     return column.parse_or_gap(raw.frame.iloc[:, place], raw.dialect)
 
 
+def token_sums(tokens: np.ndarray) -> list[np.ndarray]:
+    """One column that is equal where the rows' texts are, or none if there is no text."""
+    return [np.einsum("rs,rs->r", tokens, tokens, dtype=np.int64)] if tokens.shape[1] else []
+
+
 def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
     """New rows that equal a seen row in every input and the target, other than by chance.
 
     In a table of a few yes-or-no columns every new row equals some seen row. Leaving those out
     would score a model on the oddest rows alone.
     """
-    seen = row_hashes([*data.numbers.T, *data.codes.T, data.y], len(data.y))[data.seen_rows]
-    new = row_hashes([*inputs.numbers.T, *inputs.codes.T, y], len(y))
+    seen_columns = [*data.numbers.T, *data.codes.T, *token_sums(data.tokens)]
+    seen = row_hashes([*seen_columns, data.y], len(data.y))[data.seen_rows]
+    new = row_hashes([*inputs.numbers.T, *inputs.codes.T, *token_sums(inputs.tokens), y], len(y))
     distinct, first_place, counts = np.unique(seen, return_index=True, return_counts=True)
     place = np.searchsorted(distinct, new).clip(max=len(distinct) - 1)
     is_equal = distinct[place] == new
@@ -119,7 +125,7 @@ def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
     if is_same_table or not is_equal.any() or counts.max() == 1:
         return is_equal
 
-    columns = (column[data.seen_rows] for column in (*data.numbers.T, *data.codes.T))
+    columns = (column[data.seen_rows] for column in seen_columns)
     is_likely = log_expected_count(columns, len(seen))[first_place] >= 0
     # Columns that go together, as a town and its postcode do, make common rows seem unlikely.
     # But among rows that mostly occur once, one that occurs often was oversampled.

@@ -5,7 +5,7 @@ import platform
 import shutil
 import time
 import uuid
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,24 @@ import numpy as np
 
 from sweep.columns.encoder import Encoder
 from sweep.columns.options import ReadOptions
-from sweep.columns.table import build_table
+from sweep.columns.table import Table, build_table
+from sweep.columns.wild_targets import slips
 from sweep.files.reader import read_raw
-from sweep.messages import InputError
+from sweep.messages import InputError, counted, listed
 from sweep.model.task import task_of
 from sweep.search.domains import word
+from sweep.search.hints import with_hints
 from sweep.search.overlap import record_seen
 from sweep.search.separate_test import with_test_file
+from sweep.search.slopes import with_slopes
 from sweep.search.workers.pool import in_background
+from sweep.surroundings import single_threaded
 from sweep.tracking.disk import flush, writing
 from sweep.tracking.folder import SweepFolder, slug
 from sweep.tracking.records import DataRecord, SeenRecord, SweepRecord
 from sweep.tracking.store import server
-from sweep.train.dataset import TEST, Dataset
-from sweep.train.splits import split_rows
+from sweep.train.dataset import LEFT_OUT, TEST, Dataset
+from sweep.train.splits import Split, final_folds, split_rows
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Prepared:
     encoder: Encoder
     data: Dataset
     seen: SeenRecord
+    hints: dict[str, np.ndarray]  # the tensors that every model of the sweep carries
 
 
 def prepare(
@@ -45,11 +50,15 @@ def prepare(
     test_size: float | None,
     test: Any,
     seed: int,
+    metric: str | None = None,
+    final_networks: int | None = 0,
 ) -> Prepared:
     path = Path(source).expanduser().resolve() if isinstance(source, str | Path) else None
     path = path if path and path.is_file() else None  # a pipe can be read only once
     digest = in_background(file_digest, path) if path else None
-    table = build_table(read_raw(source, reading), reading)
+    # Test rows from a file are the user's own choice, and need not be the later ones.
+    shuffle = reading.shuffle or (test is not None and reading.order_by is None)
+    table = build_table(read_raw(source, reading), replace(reading, shuffle=shuffle))
     assert table.target
     split = split_rows(
         [column.values for column in table.inputs],
@@ -61,20 +70,27 @@ def prepare(
         times=table.order_values,
         seed=seed,
     )
-    seen_rows = np.flatnonzero(split.fold != TEST)
+    split = _without_slips(split, table, by_median=word(metric) == "mae")
+    seen_rows = np.flatnonzero((split.fold != TEST) & (split.fold != LEFT_OUT))
     encoder, seen = table.fit(seen_rows), record_seen(table, seen_rows)
+    is_by_time = table.order is not None
     data = Dataset(
         task_of(encoder.target),
-        *table.encode(encoder),
+        **table.encode(encoder)._asdict(),
         y=encoder.target.encode(table.y),
         fold=split.fold,
         cardinalities=np.array(encoder.cardinalities, np.int64),
         units=split.units,
+        is_by_time=np.array(is_by_time),
+        n_final_folds=np.array(final_folds(split.fold, is_by_time, final_networks)),
     )
-    notes = [*table.notes, *split.notes]
+    notes = [*table.notes, *split.notes, *_code_notes(encoder)]
     if test is not None:
         data, test_notes = with_test_file(data, encoder, seen, test, reading)
         notes += test_notes
+    with single_threaded():
+        data, hints = with_hints(data, encoder, table.order_values)
+        data = with_slopes(data, table.order_values)
     record = DataRecord(
         name=table.name,
         path=str(path) if path else None,
@@ -86,10 +102,30 @@ def prepare(
         leaks=table.leaks,
         rows=table.rows,
         test_rows=len(data.test_rows),
-        folds=data.n_folds,
+        folds=data.n_val_folds,
+        final_folds=int(data.n_final_folds),
+        is_by_time=is_by_time,
         has_validation=data.has_validation,
     )
-    return Prepared(record, encoder, data, seen)
+    return Prepared(record, encoder, data, seen, hints)
+
+
+def _without_slips(split: Split, table: Table, by_median: bool) -> Split:
+    if table.target is None or table.target.classes:
+        return split
+    rows = slips(table.y, table.inputs, np.flatnonzero(split.fold != TEST), by_median)
+    if not len(rows):
+        return split
+    fold = split.fold.copy()
+    fold[rows] = LEFT_OUT
+    note = f"Training and validation leave out {counted(len(rows), 'row')} with a wild target."
+    return replace(split, fold=fold, notes=[*split.notes, note])
+
+
+def _code_notes(encoder: Encoder) -> list[str]:
+    names = [column.name for column in encoder.coded_columns if column.kind == "number"]
+    note = f"The whole numbers of {listed(names)} act like codes, so they are tried as labels too."
+    return [note] if names else []
 
 
 def file_digest(path: Path) -> str:
@@ -131,6 +167,7 @@ def create_sweep(store: Path, name: str | None, prepared: Prepared, **options: A
             prepared.data.save(folder.arrays)
             flush(*folder.arrays.iterdir())
             folder.save_encoder(prepared.encoder.to_dict())
+            folder.save_hints(prepared.hints)
             folder.save_seen(prepared.seen)
             folder.save_record(  # last, since this file is what makes the folder a sweep
                 SweepRecord(

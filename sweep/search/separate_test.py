@@ -12,7 +12,14 @@ from sweep.columns.options import ReadOptions
 from sweep.columns.table import group_numbers
 from sweep.files.reader import read_raw
 from sweep.messages import InputError, counted, quoted
-from sweep.search.overlap import NewRows, describe_overlap, find_overlap, groups_in, order_in
+from sweep.search.overlap import (
+    NewRows,
+    describe_overlap,
+    find_overlap,
+    groups_in,
+    order_in,
+    token_sums,
+)
 from sweep.tracking.records import SeenRecord
 from sweep.train.dataset import TEST, Dataset
 from sweep.train.splits import units_of_test_file
@@ -46,16 +53,20 @@ def with_test_file(
     if overlap.any.any():
         notes.append(f"Left out {counted(overlap.any.sum(), 'row')} of --test: {causes}.")
 
-    numbers, codes, y = (array[is_fair] for array in (*new.inputs, new.y))
+    numbers, codes, tokens, y = (array[is_fair] for array in (*new.inputs, new.y))
     fair = raw._replace(frame=raw.frame[is_fair])
     groups = groups_in(seen, fair)
     units = units_of_test_file(
-        [*numbers.T, *codes.T], y, group_numbers(groups) if groups else None, order_in(seen, fair)
+        [*numbers.T, *codes.T, *token_sums(tokens)],
+        y,
+        group_numbers(groups) if groups else None,
+        order_in(seen, fair),
     )
     joined = replace(
         data,
         numbers=np.concatenate([data.numbers, numbers]),
         codes=np.concatenate([data.codes, codes]),
+        tokens=np.concatenate([data.tokens, tokens]),
         y=np.concatenate([data.y, y]),
         fold=np.concatenate([data.fold, np.full(len(y), TEST, data.fold.dtype)]),
         units=np.concatenate([data.units, data.units.max() + 1 + units]),

@@ -20,7 +20,7 @@ _SIZES = {"widths", "layers", "width", "batch_size"}
 
 def usual_sizes(data: Dataset) -> dict[str, int]:
     """What `1x` means on this table."""
-    root, curved = math.sqrt(len(data.train_rows[0])), max(1, int((data.n_distinct > 2).sum()))
+    root, curved = math.sqrt(data.n_train_rows), max(1, int((data.n_distinct > 2).sum()))
     return {
         "width": 64,
         "epochs": min(max(round(1500 / root), 4), 200),
@@ -39,7 +39,21 @@ def sized_domains(space: Space, data: Dataset) -> dict[str, Domain]:
         "bins": Range(FEWEST_BINS, usual["bins"] * 2, log=True),
     }
     domains = {k: auto[k] if k in SIZED and d == ["auto"] else d for k, d in space.domains.items()}
+    if "trend" in domains:  # a sweep of format 1 has neither of these two keys
+        domains["trend"] = _trends_that_differ(domains["trend"], data)
+    if "target_encoding" in domains and not data.hints.size:
+        domains["target_encoding"] = ["none"]
     return domains | {key: [value] for key, value in data.task.fixed_keys.items()}
+
+
+def _trends_that_differ(trends: Any, data: Dataset) -> list[str]:
+    """Without the choices that validation could not tell apart on this table."""
+    if not data.drifting.any():
+        # No validation row lies far past the range. Only straight effects have a slope then.
+        return ["straight"] if "straight" in trends else trends[:1]
+    if not data.slopes.any():
+        return [trend for trend in trends if trend not in ("damped", "straight")] or trends[:1]
+    return trends
 
 
 def sized_entry(entry: Entry, domains: dict[str, Domain], data: Dataset) -> Entry:
@@ -50,6 +64,9 @@ def sized_entry(entry: Entry, domains: dict[str, Domain], data: Dataset) -> Entr
         for name, value in entry.items()
         if (times := multiple(value))
     }
+    for name in {"trend", "target_encoding"} & entry.keys() & domains.keys():
+        if not (data.drifting.any() if name == "trend" else data.hints.size):  # no choice to make
+            sized[name] = nearest(domains[name], entry[name])
     return entry | sized | data.task.fixed_keys
 
 
@@ -80,7 +97,7 @@ def shrunk(spec: Spec, free: set[str], costs: cost.CostModel, seconds: float) ->
 
 def check_limits(space: Space, data: Dataset) -> None:
     """Refuse a space whose largest network would not fit in memory."""
-    domains, rows = sized_domains(space, data), len(data.train_rows[0])
+    domains, rows = sized_domains(space, data), data.n_train_rows
 
     def largest(name: str, domain: Domain) -> Any:
         if isinstance(domain, Range):

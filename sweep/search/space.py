@@ -7,6 +7,8 @@ from typing import Any
 from sweep.messages import InputError, did_you_mean
 from sweep.model.spec import KEYS
 from sweep.search.domains import (
+    BEST,
+    FINAL_NETWORKS,
     FOLDS,
     LIKE,
     SIZED,
@@ -29,13 +31,15 @@ class Space:
     domains: dict[str, Domain] = field(default_factory=dict)  # `widths`, or `layers` and `width`
     first: list[Entry] = field(default_factory=list)
     folds: int | None = None  # None decides by the table's size
+    final_networks: int | None = None  # and so here
     ensemble: bool = True
     # The other form of the shape, as inherited. A space that extends this one may turn back to it.
     overruled: dict[str, Domain] = field(default_factory=dict, compare=False)
 
     def changed(self, given: dict[Any, Any]) -> "Space":
         """With these keys in place of its own. Inherited `first` trials are made to obey them."""
-        given = _known_keys(given, [*KEYS, "widths", "first", "folds", "ensemble"])
+        of_sweep = ["first", "folds", "final_networks", "ensemble"]
+        given = _known_keys(given, [*KEYS, "widths", *of_sweep])
         new = {k: parse_domain(k, v) for k, v in given.items() if k in KEYS or k == "widths"}
         check_one_form(new)
         space = self
@@ -57,6 +61,9 @@ class Space:
         if "folds" in given:
             folds = parse_value("folds", given["folds"], FOLDS)
             space = replace(space, folds=None if folds == "auto" else folds)
+        if "final_networks" in given:
+            finals = parse_value("final_networks", given["final_networks"], FINAL_NETWORKS)
+            space = replace(space, final_networks=None if finals == "auto" else finals)
         if "ensemble" in given:
             space = replace(space, ensemble=parse_flag("ensemble", given["ensemble"]))
         return space
@@ -69,6 +76,7 @@ class Space:
         }
         return domains | {
             "folds": self.folds or "auto",
+            "final_networks": "auto" if self.final_networks is None else self.final_networks,
             "ensemble": self.ensemble,
             "first": self.first,
         }
@@ -103,6 +111,8 @@ def _parse_first(given: Any) -> list[Entry]:
             return parse_widths(value)
         if name == "like":
             return parse_value(name, value, LIKE)
+        if word(value) == BEST and not KEYS[name].kind:
+            return BEST
         if name in SIZED and (word(value) == "auto" or multiple(value)):
             return value if multiple(value) else "1x"
         return parse_value(name, value)
@@ -122,6 +132,6 @@ def _obeying(entry: Entry, domains: dict[str, Domain]) -> Entry:
     entry = obeying_shape(entry, domains)
     for name in entry.keys() & domains.keys():
         is_left_to_sweep = multiple(entry[name]) or (name in SIZED and domains[name] == ["auto"])
-        if not is_left_to_sweep:
+        if not is_left_to_sweep and entry[name] != BEST:
             entry[name] = nearest(domains[name], entry[name])
     return entry

@@ -26,7 +26,7 @@ from optuna.trial import FrozenTrial, TrialState
 from sweep.model.metrics import sign
 from sweep.model.spec import KEYS, Spec
 from sweep.search import sizing
-from sweep.search.domains import Domain, Range, nearest
+from sweep.search.domains import BEST, Domain, Range, nearest
 from sweep.search.pruning import Pruner
 from sweep.search.sampler import BoundedTPE
 from sweep.search.shapes import flat_domains, flattened, key_of, spec_of
@@ -65,7 +65,7 @@ class Study:
         }
         self.varied = {name: domain for name, domain in flat.items() if name not in self.constants}
         # Optuna allows no change to a list of choices, so each holds what `first` trials use too.
-        in_first = list(map(flattened, self.first))
+        in_first = [flattened(_stated(entry)) for entry in self.first]
         self.choices = {
             name: list(dict.fromkeys([*domain, *(e[name] for e in in_first if name in e)]))
             for name, domain in flat.items()
@@ -140,9 +140,11 @@ class Study:
 
     def _propose(self, trial: optuna.Trial, frozen: FrozenTrial, entry: Entry) -> Spec:
         """The keys of a `first` trial's entry, and the sampler's proposal for the others."""
-        given = flattened({name: value for name, value in entry.items() if name != "like"})
-        if "like" in entry and self.best:
-            given = flattened(self.best.params) | given
+        given = flattened(_stated(entry))
+        if self.best:
+            of_best = flattened(vars(self.best.spec))
+            taken = of_best if "like" in entry else of_best.keys() & entry.keys()
+            given = {name: of_best[name] for name in taken} | given
         has_shape = "widths" in entry or {"layers", "width"} <= entry.keys()
         proposed = {}
         for name, domain in self.varied.items():
@@ -194,6 +196,11 @@ class Study:
         frozen.datetime_start = datetime.fromtimestamp(trial.started)
         frozen.datetime_complete = datetime.fromtimestamp(trial.started + trial.seconds)
         return frozen
+
+
+def _stated(entry: Entry) -> Entry:
+    """Without what it takes from the best trial."""
+    return {name: value for name, value in entry.items() if value != BEST}
 
 
 def _distribution(name: str, domain: Domain) -> BaseDistribution:

@@ -7,11 +7,21 @@ import numpy as np
 from sweep.columns.suspicions import leak_note
 from sweep.messages import counted
 from sweep.model.metrics import sign
+from sweep.model.storage import StoredModel
 from sweep.search.baselines import Baselines, fit_baselines
-from sweep.search.ensemble import blended, build_ensemble
+from sweep.search.ensemble import blended, build_ensemble, candidates_of
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
-from sweep.tracking.records import Baseline, Outcome, TrialRecord, rank_of, ranked
+from sweep.tracking.records import (
+    LINEAR,
+    Baseline,
+    EnsembleRecord,
+    MemberKey,
+    Outcome,
+    TrialRecord,
+    rank_of,
+    ranked,
+)
 from sweep.tracking.text import number, val_name
 from sweep.train.dataset import Dataset
 
@@ -40,10 +50,14 @@ def conclude(
 
     best = ranked(trials, metric)[0]
     winner: int | str = best.number
-    shares, val = {best.number: 1.0}, best.val
-    ensemble = build_ensemble(folder, data, trials, metric) if sweep.space["ensemble"] else None
+    shares: dict[MemberKey, float] = {best.number: 1.0}
+    val = best.val
+    ensemble = _ensemble(folder, data, trials, baselines) if sweep.space["ensemble"] else None
     if ensemble and rank_of(ensemble.val, metric) < rank_of(val, metric):
         winner, shares, val = "ensemble", ensemble.members, ensemble.val
+    if LINEAR in shares:
+        how = "is that model" if len(shares) == 1 else "has that model in its blend"
+        notes.append(f"No network validated as well as a linear model, so the winner {how}.")
 
     predicted = blended(folder, shares, "test")
     test = data.task.scores(test_y, predicted)
@@ -61,6 +75,8 @@ def conclude(
 
     notes += map(leak_note, sweep.data.leaks)
     for place, (name, baseline) in enumerate(scored.items(), 1):
+        if list(shares) == [name]:
+            continue
         if metric in test:
             part, ours, theirs = "test", test[metric], baseline.test[metric]
         else:
@@ -81,6 +97,26 @@ def conclude(
         baselines=scored,
         notes=notes + baselines.notes,
     )
+
+
+def _ensemble(
+    folder: SweepFolder, data: Dataset, trials: list[TrialRecord], baselines: Baselines
+) -> EnsembleRecord | None:
+    """The best blend, if there is one. The linear baseline joins it only where it would win."""
+    metric = folder.record().metric
+    candidates = candidates_of(trials, data, metric)
+    blend = build_ensemble(folder, data, candidates, metric)
+    of_networks = min(rank_of(each.val, metric) for each in (blend, ranked(trials, metric)[0]))
+    if linear := baselines.linear:
+        predictions = baselines.predictions[LINEAR]
+        if rank_of(data.task.scores(data.val_y, predictions["val"]), metric) < of_networks:
+            folder.save_model(LINEAR, StoredModel(folder.encoder(), [linear]))
+            folder.save_predictions(LINEAR, predictions)
+            alone: dict[MemberKey, int] = {LINEAR: sum(t.size for t in linear.tensors.values())}
+            # A blend is chosen by a smooth loss on a sample, so it may yet rank below the baseline.
+            blends = [build_ensemble(folder, data, c, metric) for c in (alone, candidates | alone)]
+            return min(blends, key=lambda each: rank_of(each.val, metric))
+    return blend if len(blend.members) > 1 else None
 
 
 def compare(metric: str, ours: float, theirs: float, gains: np.ndarray | None) -> str:

@@ -19,7 +19,8 @@ def trained_on(column: Column) -> str:
     if isinstance(column, MeasuredColumn):
         seen = column.low > -float("inf")
         return f"{column.show(column.low)} to {column.show(column.high)}" if seen else "only gaps"
-    assert isinstance(column, CategoryColumn)
+    if not isinstance(column, CategoryColumn):
+        return "free text"
     labels = [level for level in column.levels if level]
     if len(labels) > _SHOWN_LEVELS:
         return counted(len(labels), "label")

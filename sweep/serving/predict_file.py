@@ -124,7 +124,7 @@ def _could_be_data(encoder: Encoder, row: pd.DataFrame) -> bool:
     except InputError:
         return False
     is_ordinary = all(column and oddity.column == column.name for oddity in parsed.oddities)
-    return is_ordinary and not np.isnan(np.array(parsed.values, float)).any()
+    return is_ordinary and not np.isnan(encoder.encode(parsed.values).numbers).any()
 
 
 def _keep(found: list[Oddity], kept: dict[tuple[str, str], Oddity]) -> None:

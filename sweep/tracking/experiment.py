@@ -15,10 +15,10 @@ from mlflow.exceptions import MlflowException
 
 from sweep.messages import InputError
 from sweep.model.metrics import sign
-from sweep.model.storage import StoredModel
+from sweep.model.storage import Member, StoredModel
 from sweep.tracking import database, direct, locations, naming, runs, store, view
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import EnsembleRecord, Outcome, TrialRecord
+from sweep.tracking.records import EnsembleRecord, MemberKey, Outcome, TrialRecord
 
 MODEL = "model"  # the artifact folder of a run's model
 _TIE_BREAK = 1e-9  # of the winner's score, which has only seven digits that mean anything
@@ -177,13 +177,15 @@ class Experiment:
             folder = Path(files.download_artifacts(MODEL, scratch))
             return StoredModel.load(folder, f"of run {run_id}")
 
+    def member(self, key: MemberKey) -> Member:
+        if isinstance(key, int):
+            return self.model(str(self.folder.trial(key).run_id)).members[0]
+        return StoredModel.load(self.folder.model_path(key)).members[0]
+
     def _log_ensemble(self, ensemble: EnsembleRecord) -> EnsembleRecord:
-        members = [
-            replace(self.model(str(self.folder.trial(number).run_id)).members[0], share=share)
-            for number, share in ensemble.members.items()
-        ]
+        members = [replace(self.member(key), share=s) for key, s in ensemble.members.items()]
         with tempfile.TemporaryDirectory() as scratch:
-            StoredModel(self.folder.encoder(), members).save(Path(scratch))
+            StoredModel(self.folder.encoder(), members, self.folder.hints()).save(Path(scratch))
             run = runs.ensemble_run(self.sweep, ensemble, time.time())
             return ensemble.but(run_id=self._log(run, Path(scratch)))
 

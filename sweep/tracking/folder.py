@@ -22,7 +22,15 @@ from sweep.messages import InputError, SweepError, did_you_mean
 from sweep.model.storage import StoredModel
 from sweep.model.task import task_of
 from sweep.tracking.disk import flush, write_whole, writing
-from sweep.tracking.records import FORMAT, Outcome, SeenRecord, SweepRecord, TrialRecord, trial_name
+from sweep.tracking.records import (
+    FORMAT,
+    MemberKey,
+    Outcome,
+    SeenRecord,
+    SweepRecord,
+    TrialRecord,
+    member_name,
+)
 from sweep.train.dataset import Dataset, DatasetFiles
 
 # What JSON, pydantic and NumPy raise for a file that is cut short or holds something else.
@@ -44,6 +52,12 @@ def check_name(name: str, what: str) -> str:
 
 def slug(text: str) -> str:
     return re.sub(r"\W+", "-", text)[:50].strip("-") or "table"
+
+
+def _save_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    write_whole(path, buffer.getvalue())
 
 
 class Damaged(SweepError):
@@ -192,6 +206,7 @@ class SweepFolder:
     def check_whole(self, trials: list[TrialRecord]) -> None:
         """Raises unless the sweep has all that it needs to go on from these trials."""
         self.dataset()
+        self.hints()
         for path in (self._trial_file(trial.number, "npz") for trial in trials if trial.has_model):
             if not zipfile.is_zipfile(path):
                 raise self.damaged(f"trials/{path.name}", "is missing or cut short")
@@ -222,6 +237,17 @@ class SweepFolder:
     def save_encoder(self, encoder: dict[str, Any]) -> None:
         write_whole(self.path / "encoder.json", json.dumps(encoder).encode())
 
+    def hints(self) -> dict[str, np.ndarray]:
+        """The tensors that all of the sweep's models share. A sweep of format 1 has none."""
+        if not self.dataset().hints.size:
+            return {}
+        with self._reading("hints.npz"), np.load(self.path / "hints.npz") as tensors:
+            return dict(tensors)
+
+    def save_hints(self, tensors: dict[str, np.ndarray]) -> None:
+        if tensors:
+            _save_arrays(self.path / "hints.npz", tensors)
+
     def experiment_id(self) -> str | None:
         path = self.path / "experiment"
         with self._reading(path.name):
@@ -230,8 +256,8 @@ class SweepFolder:
     def save_experiment_id(self, experiment_id: str) -> None:
         write_whole(self.path / "experiment", experiment_id.encode())
 
-    def _trial_file(self, number: int, suffix: str) -> Path:
-        return self.path / "trials" / f"{trial_name(number)}.{suffix}"
+    def _trial_file(self, number: MemberKey, suffix: str) -> Path:
+        return self.path / "trials" / f"{member_name(number)}.{suffix}"
 
     def trial(self, number: int) -> TrialRecord:
         path = self._trial_file(number, "json")
@@ -252,24 +278,22 @@ class SweepFolder:
         self._trial_file(number, "json").unlink()
         shutil.rmtree(self.model_path(number), ignore_errors=True)
 
-    def save_model(self, number: int, model: StoredModel) -> None:
+    def save_model(self, number: MemberKey, model: StoredModel) -> None:
         model.save(self.model_path(number))
         flush(*self.model_path(number).iterdir())
 
-    def model_path(self, number: int) -> Path:
-        """Where a complete trial's model waits until MLflow holds it."""
+    def model_path(self, number: MemberKey) -> Path:
+        """Where a complete trial's model waits until MLflow holds it. The linear one stays."""
         return self._trial_file(number, "model")
 
-    def predictions(self, number: int, part: str) -> np.ndarray:
+    def predictions(self, number: MemberKey, part: str) -> np.ndarray:
         """A complete trial's outputs on the `train` sample, `val` (out of fold) or `test` rows."""
         path = self._trial_file(number, "npz")
         with self._reading(f"trials/{path.name}"), np.load(path) as parts:
             return parts[part]
 
-    def save_predictions(self, number: int, predictions: dict[str, Any]) -> None:
-        buffer = io.BytesIO()
-        np.savez(buffer, **predictions)
-        write_whole(self._trial_file(number, "npz"), buffer.getvalue())
+    def save_predictions(self, number: MemberKey, predictions: dict[str, Any]) -> None:
+        _save_arrays(self._trial_file(number, "npz"), predictions)
 
     def outcome(self) -> Outcome | None:
         with self._reading("outcome.json"), suppress(FileNotFoundError):

@@ -1,7 +1,7 @@
 """What a sweep's folder holds. A change here is a change to the stored format."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -13,6 +13,8 @@ from sweep.model.task import Task, task_of
 # Format 1 also has arrays/target.npy. It repeats a part of encoder.json, so it is not read.
 FORMAT = 2
 Scores = dict[str, float]
+LINEAR: Final = "linear"
+MemberKey = int | Literal["linear"]  # a part of a winner: a trial's number, or the linear baseline
 
 
 class Record(BaseModel):
@@ -33,7 +35,9 @@ class DataRecord(Record):
     leaks: list[str] = []  # the names of inputs that give the target away
     rows: int
     test_rows: int
-    folds: int
+    folds: int  # that validate
+    final_folds: int = 0  # that train on all seen rows instead
+    is_by_time: bool = False
     has_validation: bool  # if not, each `val` score was taken on the training rows
 
     @model_validator(mode="before")
@@ -121,8 +125,12 @@ def trial_name(number: int) -> str:
     return f"trial-{number:03}"
 
 
+def member_name(key: MemberKey) -> str:
+    return trial_name(key) if isinstance(key, int) else key
+
+
 class EnsembleRecord(Record):
-    members: dict[int, float]  # each trial's share
+    members: dict[MemberKey, float]  # each one's share
     train: Scores
     val: Scores
     run_id: str | None = None
@@ -149,8 +157,8 @@ class Outcome(Record):
     @property
     def needed_trials(self) -> set[int]:
         """Those whose weights make up the winner and the ensemble."""
-        members = set(self.ensemble.members) if self.ensemble else set()
-        return members | {self.winner} if isinstance(self.winner, int) else members
+        keys = [self.winner, *(self.ensemble.members if self.ensemble else ())]
+        return {key for key in keys if isinstance(key, int)}
 
 
 def rank_of(val: Scores, metric: str) -> tuple[float, float]:

@@ -10,10 +10,19 @@ from sweep.tracking.records import (
     Outcome,
     SweepRecord,
     TrialRecord,
+    member_name,
     ranked,
     trial_name,
 )
-from sweep.tracking.text import architecture, course, loss_name, markdown, number
+from sweep.tracking.text import (
+    architecture,
+    blend_name,
+    course,
+    loss_name,
+    markdown,
+    number,
+    shares,
+)
 
 NOTE = "mlflow.note.content"
 RANKED_BY = "score"  # the objective, on only those runs that could win
@@ -66,14 +75,14 @@ def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
 
 
 def ensemble_run(sweep: SweepRecord, ensemble: EnsembleRecord, now: float) -> Run:
-    members = {trial_name(number): share for number, share in ensemble.members.items()}
-    listed = ", ".join(f"{name} ({share:.0%})" for name, share in members.items())
+    members = {member_name(key): share for key, share in ensemble.members.items()}
+    listed = shares(ensemble.members)
     return Run(
         "ensemble",
         f"ensemble-{hashlib.sha256(repr(members).encode()).hexdigest()[:12]}",
         now,
         now,
-        params={"members": listed, "widths": f"blend of {len(members)}"},
+        params={"members": listed, "widths": blend_name(ensemble.members)},
         tags={"state": "complete", NOTE: f"**A weighted mean of {listed}.**"},
         metrics=[
             (RANKED_BY, ensemble.val[sweep.metric], 0),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import Scores, ranked, trial_name
+from sweep.tracking.records import MemberKey, Scores, ranked, trial_name
 from sweep.tracking.text import val_name
 
 
@@ -15,7 +15,7 @@ class Winner:
     val: Scores
     test: Scores
     interval: tuple[float, float] | None  # 95%, of the test score that was optimised
-    members: dict[int, float]  # each trial's share
+    members: dict[MemberKey, float]  # each one's share
 
 
 class Standings:

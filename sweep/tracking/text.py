@@ -4,7 +4,7 @@ import math
 import re
 
 from sweep.messages import counted, printable
-from sweep.tracking.records import SweepRecord, TrialRecord
+from sweep.tracking.records import MemberKey, SweepRecord, TrialRecord, member_name
 
 
 def number(value: float | None) -> str:
@@ -24,15 +24,34 @@ def markdown(text: object) -> str:
 
 def architecture(sweep: SweepRecord, trial: TrialRecord) -> str:
     """`24 inputs -> 16-8-4 (relu) -> 1 output; 545 weights in each of 5 folds`"""
-    spec, folds = trial.spec, sweep.data.folds
+    spec, folds = trial.spec, sweep.data.folds + sweep.data.final_folds
     hidden = f"{spec.shape} ({spec.activation})" if spec.widths else "no hidden layer"
     if not trial.n_inputs:  # it failed before it was built
         return hidden
     ends = counted(trial.n_inputs, "input"), counted(sweep.task_kind.n_outputs, "output")
-    each = f" in each of {folds} folds" if folds > 1 else ""
+    each = f" in each of {folds} {'networks' if sweep.data.final_folds else 'folds'}"
+    each = each if folds > 1 else ""
     return (
         f"{ends[0]} -> {hidden} -> {ends[1]}; {counted(trial.n_weights // folds, 'weight')}{each}"
     )
+
+
+def shares(members: dict[MemberKey, float]) -> str:
+    """`trial-003 (60%), trial-001 (40%)`"""
+    return ", ".join(f"{member_name(key)} ({share:.0%})" for key, share in members.items())
+
+
+def blend_name(members: dict[MemberKey, float]) -> str:
+    """What stands in a leaderboard where a trial has its widths."""
+    return f"blend of {len(members)}" if len(members) > 1 else "linear baseline"
+
+
+def validation(sweep: SweepRecord) -> str:
+    """What the trials are compared on."""
+    data = sweep.data
+    if data.is_by_time:
+        return f"{counted(data.folds, 'window')} of later rows"
+    return counted(data.folds, "fold") if data.folds > 1 else "one validation split"
 
 
 def course(trial: TrialRecord) -> str:

@@ -45,18 +45,18 @@ class Batches:
         rng: np.random.Generator | None = None,
     ) -> None:
         self.inputs, self.rng = inputs, rng
-        self.rows_by_fold = [rows.copy() for rows in rows_by_fold]
+        self.rows_by_fold = [rows + k * inputs.fold_stride for k, rows in enumerate(rows_by_fold)]
         n_folds, longest = len(rows_by_fold), max(map(len, rows_by_fold))
         self.n_steps = math.ceil(longest / most_rows)
         size = min(most_rows, 8 * math.ceil(longest / self.n_steps / 8))  # fastest for matmuls
 
-        self.index = np.empty((self.n_steps, n_folds, size), np.int64)  # the row in each place
+        self.index = np.empty((self.n_steps, n_folds, size), np.int64)  # the sample in each place
         share = np.zeros(self.index.shape, np.float32)
         self.places = []  # for each fold, where its rows go in the flattened index
-        for fold, rows in enumerate(rows_by_fold):
+        self.index[:] = np.concatenate(self.rows_by_fold)[0]  # as padding
+        for fold, rows in enumerate(self.rows_by_fold):
             place, step = np.divmod(np.arange(len(rows)), self.n_steps)
             self.places.append((step * n_folds + fold) * size + place)
-            self.index[:, fold] = rows[0]
             self.index.ravel()[self.places[-1]] = rows
             share.ravel()[self.places[-1]] = 1 / np.bincount(step)[step]
         self.share = torch.from_numpy(share)[:, :, None].to(inputs.device)

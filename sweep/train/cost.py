@@ -7,18 +7,21 @@ import numpy as np
 from sweep.model.layers import EMBEDDING_SIZE, Linear, layers_of, linears
 from sweep.model.spec import Spec
 from sweep.train.dataset import Dataset
+from sweep.train.views import category_views, curved_hints, used_hints
 
 
 def expected_layers(data: Dataset, spec: Spec) -> list[Linear]:
     """The number of inputs is close, not exact, since bins that would be empty are left out."""
-    distinct, levels = data.n_distinct, data.cardinalities - 1
+    hinted = used_hints(data, spec)
+    distinct = np.append(data.n_distinct, np.where(curved_hints(data)[hinted], len(data.y), 2))
     curved = distinct[distinct > 2]
     n_basis = {
         "none": 0,
         "piecewise": np.minimum(curved - 1, spec.bins).sum(),
         "periodic": len(curved) * spec.bins,
     }[spec.embedding]
-    n_from_categories = np.where(levels > spec.one_hot_max, EMBEDDING_SIZE, levels).sum()
+    one_hot, embedded = category_views(data, spec)
+    n_from_categories = (data.cardinalities[one_hot] - 1).sum() + EMBEDDING_SIZE * len(embedded)
     n_inputs = int(len(distinct) + n_basis + n_from_categories)
     return linears(layers_of(spec, n_inputs, data.task.n_outputs))
 
@@ -33,7 +36,7 @@ def epoch_parts(data: Dataset, spec: Spec) -> np.ndarray:
 
     The constants were measured on that core. `CostModel` corrects each part for another machine.
     """
-    layers, rows = expected_layers(data, spec), len(data.train_rows[0])
+    layers, rows = expected_layers(data, spec), data.n_train_rows
     judged_rows = len(data.val_rows[0]) + len(data.train_sample_rows[0])
     steps = math.ceil(rows / spec.batch_rows(rows))
     starting = 150e-6 + steps * (20e-6 + 20e-6 * len(layers))

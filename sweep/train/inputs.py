@@ -5,37 +5,49 @@ import torch
 from torch import Tensor
 
 from sweep.model.features import Features, scaled
+from sweep.model.network import ALL_FOLDS
 from sweep.model.spec import Spec
 from sweep.model.task import Regression
+from sweep.model.trend import Trend
 from sweep.train.dataset import Dataset
+from sweep.train.views import category_views, curved_hints, used_hints
 
 CACHE_BYTES = 384 * 2**20  # inputs larger than this are computed batch by batch
 
 
-def fit_features(data: Dataset, spec: Spec, rng: np.random.Generator) -> Features:
+def fit_features(
+    data: Dataset, spec: Spec, trend: Trend | None, rng: np.random.Generator
+) -> Features:
     columns = [column[~np.isnan(column)] for column in data.sorted_sample]
+    has_gaps = [len(column) < data.sorted_sample.shape[1] for column in columns]
+    # A number that a trend holds at one value has no curve to learn.
+    is_curved = [True] * len(columns) if trend is None else (trend.low < trend.high)[-1, 0].tolist()
+    hinted = used_hints(data, spec)
+    columns += list(data.sorted_hints[hinted])
+    is_curved += curved_hints(data)[hinted].tolist()
     robust = spec.scaling == "robust"
     center, scale = torch.zeros(len(columns)), torch.ones(len(columns))  # the encoder's is robust
     for i, column in enumerate([] if robust else columns):
         if len(column):
             center[i] = column.mean(dtype=np.float64)
             scale[i] = column.std(dtype=np.float64) if column[0] < column[-1] else 1.0
-    gaps = [i for i, c in enumerate(columns) if robust and len(c) < data.sorted_sample.shape[1]]
     basis = [np.empty((5, 0))]  # source, slope, offset, gain, mean
-    for i, column in enumerate(columns if spec.embedding != "none" else []):
-        z = scaled(torch.from_numpy(column), center[i], scale[i], spec.scaling).numpy()
+    for i in np.flatnonzero(is_curved).tolist() if spec.embedding != "none" else []:
+        z = scaled(torch.from_numpy(columns[i]), center[i], scale[i], spec.scaling).numpy()
         if len(z) and ((z > z[0]) & (z < z[-1])).any():  # two values need no curve
             rows = _ramps(z, spec) if spec.embedding == "piecewise" else _waves(z, spec, rng)
             basis.append(np.vstack([np.full(rows.shape[1], i), rows]))
     source, slope, offset, gain, mean = torch.tensor(np.hstack(basis), dtype=torch.float32)
     levels = data.cardinalities.tolist()
-    embedded = [i for i, n in enumerate(levels) if n - 1 > spec.one_hot_max]
-    hot = [(i, level) for i, n in enumerate(levels) if i not in embedded for level in range(1, n)]
+    one_hot, embedded = category_views(data, spec)
+    hot = [(i, level) for i in one_hot for level in range(1, levels[i])]
     indexes = {
-        "flagged": gaps,
+        "hinted": hinted,
+        "flagged": np.flatnonzero(has_gaps) if robust else [],
         "hot_source": [i for i, _ in hot],
         "embedded": embedded,
         "embedded_start": np.cumsum([0] + [levels[i] for i in embedded])[:-1],
+        "embedded_size": [levels[i] for i in embedded],
     }
     tensors = {name: torch.tensor(v, dtype=torch.int64) for name, v in indexes.items()} | {
         "center": center,
@@ -79,47 +91,81 @@ def _waves(z: np.ndarray, spec: Spec, rng: np.random.Generator) -> np.ndarray:
     return np.stack([slope, phase, gain, np.zeros(spec.bins)])
 
 
-def fit_target(data: Dataset, spec: Spec) -> tuple[Tensor, Tensor]:
-    """The target that the loss sees, and what `Regression.link` needs to undo a logarithm."""
-    y = torch.from_numpy(data.y)
-    if spec.target_scaling != "log":
+def fit_target(data: Dataset, spec: Spec, trend: Trend | None) -> tuple[Tensor, Tensor]:
+    """The target that the loss sees, and the `rescaling` by which `Regression.link` undoes that.
+
+    The target is (folds, rows) where each fold has a trend of its own, and else (1, rows).
+    """
+    y = torch.from_numpy(data.y)[None]
+    if trend and trend.is_per_fold and trend.has_slope:  # otherwise no seen row is out of range
+        parts = torch.from_numpy(data.numbers).split(2**14)
+        rises = [trend.rise(part, trend.held(part, ALL_FOLDS), ALL_FOLDS) for part in parts]
+        y = y - torch.cat(rises, 1)[:, :, 0]
+    elif spec.target_scaling != "log":
         return y, torch.empty(0)
-    assert isinstance(data.task, Regression)
-    zero = -data.task.mean / data.task.scale  # an amount of 0, standardised
-    floor = min(zero, float(y[data.seen_rows].min()) - 0.1)
-    logs = (y - floor).clamp_min(1e-3).log()
-    ceiling = logs[data.seen_rows].max() + 1  # or one wild output would be astronomical
-    deviation, mean = torch.std_mean(logs[data.seen_rows])
-    return (logs - mean) / deviation, torch.tensor([deviation, mean, floor, ceiling])
+    of_logarithm = []
+    if spec.target_scaling == "log":
+        assert isinstance(data.task, Regression)
+        zero = -data.task.mean / data.task.scale  # an amount of 0, standardised
+        floor = min(zero, float(y[:, data.seen_rows].min()) - 0.1)
+        y = (y - floor).clamp_min(1e-3).log()
+        ceiling = y[:, data.seen_rows].max() + 1  # or one wild output would be astronomical
+        of_logarithm = [floor, ceiling]
+    deviation, mean = torch.std_mean(y[-1, data.seen_rows])
+    deviation = deviation.clamp_min(1e-4)  # a perfect line leaves nothing
+    return (y - mean) / deviation, torch.tensor([deviation, mean, *of_logarithm])
 
 
 class Inputs:
-    """The network's inputs and targets, by row number."""
+    """The network's inputs and targets, by sample.
+
+    A sample is a row as one fold sees it, and its number is `fold * fold_stride + row`. Where all
+    folds see the same, the stride is 0, and they share one copy.
+    """
 
     def __init__(
-        self, data: Dataset, features: Features, y: Tensor, dtype: torch.dtype, device: str
+        self,
+        data: Dataset,
+        features: Features,
+        trend: Trend | None,
+        y: Tensor,
+        dtype: torch.dtype,
+        device: str,
     ) -> None:
-        self.features, self.y = features.to(device), y.to(device)
-        self.dtype, self.device, self.n_outputs = dtype, device, data.task.n_outputs
+        self.features, self.dtype, self.device = features.to(device), dtype, device
+        self.n_rows, self.n_outputs = len(data.y), data.task.n_outputs
         self.numbers = torch.from_numpy(data.numbers).to(device)
         self.codes = torch.from_numpy(data.codes).to(device)
+        self.hints = torch.from_numpy(data.hints).flatten(0, 1).to(device)
+        self.trend = trend.to(device) if trend else None
+        is_per_fold = features.has_hints or (trend is not None and trend.is_per_fold)
+        self.fold_stride = self.n_rows if is_per_fold else 0
+        self.y = y.expand(data.n_folds if is_per_fold else 1, -1).flatten().to(device)
         self.cache: Tensor | None = None
-        if len(y) * features.width * dtype.itemsize <= CACHE_BYTES:
-            self.cache = torch.empty(len(y), features.width, dtype=dtype, device=device)
-            n_rows = max(1, 2**17 // max(1, features.width))  # 0 wide if all are embedded
-            for start in range(0, len(y), n_rows):
-                rows = slice(start, start + n_rows)
-                self.cache[rows] = features(self.numbers[rows], self.codes[rows])
+        if len(self.y) * features.width * dtype.itemsize <= CACHE_BYTES:
+            self.cache = torch.empty(len(self.y), features.width, dtype=dtype, device=device)
+            n_samples = max(1, 2**17 // max(1, features.width))  # 0 wide if all are embedded
+            for start in range(0, len(self.y), n_samples):
+                part = self.cache[start : start + n_samples]
+                part[:] = self._computed(torch.arange(start, start + len(part), device=device))
 
-    def gather(self, rows: Tensor, x: Tensor, y: Tensor, embedding_rows: Tensor) -> None:
-        """Fills the three buffers with these rows."""
+    def gather(self, samples: Tensor, x: Tensor, y: Tensor, embedding_rows: Tensor) -> None:
+        """Fills the three buffers with these samples."""
         if self.cache is not None:
-            torch.index_select(self.cache, 0, rows, out=x)
+            torch.index_select(self.cache, 0, samples, out=x)
         else:
-            numbers, codes = self.numbers.index_select(0, rows), self.codes.index_select(0, rows)
-            x.copy_(self.features(numbers, codes))
-        torch.index_select(self.y, 0, rows, out=y.view(-1))
+            x.copy_(self._computed(samples))
+        torch.index_select(self.y, 0, samples, out=y.view(-1))
         if self.features.has_embeddings:
             embedding_rows.flatten(0, 2)[:] = self.features.embedding_rows(
-                self.codes.index_select(0, rows)
+                self.codes.index_select(0, samples % self.n_rows)
             )  # type: ignore[assignment]
+
+    def _computed(self, samples: Tensor) -> Tensor:
+        rows = samples % self.n_rows
+        numbers = self.numbers.index_select(0, rows)
+        if self.trend:
+            folds = samples // self.n_rows if self.trend.is_per_fold else 0
+            numbers = numbers.clamp(self.trend.low[folds, 0], self.trend.high[folds, 0])
+        hints = self.hints.index_select(0, samples) if self.features.has_hints else None
+        return self.features(numbers, self.codes.index_select(0, rows), hints)

@@ -16,8 +16,13 @@ TEST_SHARE, MOST_TEST_ROWS = 0.2, 10_000
 FEWEST_TO_TEST = 20  # with fewer rows, a test score would rest on three or less
 FEWEST_TO_VALIDATE = 10
 MOST_ROWS_FOR_FOLDS = 60_000  # above this, one long training beats five short ones
+# On a small table, the rows that a fold lacks cost more than further trials gain. There three
+# networks on all rows had 0.6% less test error than the mean of five folds.
+FINALS, MOST_ROWS_FOR_FINALS = 3, 5_000
 TIME_BLOCKS = 20  # few enough that a block outlasts a spell of bad luck, and enough to resample
 FEWEST_TIME_BLOCKS = 5
+BACKTESTS, BACKTESTS_OF_LARGE = 3, 2  # windows of time that validate, each after its training rows
+BACKTEST_SHARE = 0.36  # of the seen rows, in all windows together; a single one has 0.2
 
 
 @dataclass(frozen=True)
@@ -139,14 +144,26 @@ def split_rows(
         notes.append("No row can be spared for validation, so trials are scored on training rows.")
         return Split(np.full(n, ALWAYS_TRAIN, np.int8), units, notes)
     if times is not None:
-        if folds not in (None, 1):
-            raise InputError("--order-by validates on the later rows only; leave out --folds.")
-        fold = _by_time(units, times, test_size)
+        is_large = n * (1 - test_size) > MOST_ROWS_FOR_FOLDS
+        fold = _by_time(
+            units, times, test_size, folds or (BACKTESTS_OF_LARGE if is_large else BACKTESTS)
+        )
         if (is_test := fold == TEST).any():
             units[is_test] = n_units + _time_blocks(units[is_test], times[is_test])
     else:
         fold = _at_random(units, y, classes, folds, test_size, np.random.default_rng(seed))
     return Split(fold.astype(np.int8), units, notes)
+
+
+def final_folds(fold: np.ndarray, is_by_time: bool, wanted: int | None) -> int:
+    """How many networks of a trial train on all seen rows. `wanted` is None for `auto`."""
+    n_val_folds = int(fold.max()) + 1
+    if is_by_time and n_val_folds > 0:  # at least one, since no other has seen the latest rows
+        return max(1, wanted) if wanted is not None else 2 if n_val_folds >= BACKTESTS else 1
+    if wanted is not None:
+        return wanted if n_val_folds > 0 else 0
+    is_small = np.count_nonzero(fold != TEST) <= MOST_ROWS_FOR_FINALS
+    return FINALS if is_small and n_val_folds > 1 else 0
 
 
 def _at_random(
@@ -195,8 +212,8 @@ def _at_random(
     return part[units]
 
 
-def _by_time(units: np.ndarray, times: np.ndarray, test_size: float) -> np.ndarray:
-    """Train, then validation, then test, cut only where no unit and no moment lies across."""
+def _by_time(units: np.ndarray, times: np.ndarray, test_size: float, windows: int) -> np.ndarray:
+    """Train, the windows, then test, cut only where no unit and no moment lies across."""
     rows = np.argsort(times, kind="stable")
     last = np.zeros(units.max() + 1, np.int64)
     np.maximum.at(last, units[rows], np.arange(len(rows)))
@@ -212,5 +229,9 @@ def _by_time(units: np.ndarray, times: np.ndarray, test_size: float) -> np.ndarr
         end = cuts[1:][np.abs(cuts[1:] - end * (1 - test_size)).argmin()]
         fold[rows[end:]] = TEST
     cuts = cuts[cuts < end]
-    fold[rows[cuts[np.abs(cuts - 0.8 * end).argmin()] : end]] = 0
+    share = BACKTEST_SHARE if windows > 1 else 0.2
+    wanted = end * np.linspace(1 - share, 1, windows, endpoint=False)
+    # With few places to cut, two windows may want the same one, and become one window.
+    for window, start in enumerate(np.unique([cuts[np.abs(cuts - w).argmin()] for w in wanted])):
+        fold[rows[start:end]] = window
     return fold

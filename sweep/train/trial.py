@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sweep.model.layers import EMBEDDING_SIZE, EMBEDDINGS, layers_of, linears
-from sweep.model.network import Blend, Layers
-from sweep.model.storage import Member
+from sweep.model.layers import EMBEDDING_SIZE, FIRST_SERVED, layers_of, linears
+from sweep.model.network import Layers, Network
+from sweep.model.spec import Spec
 from sweep.train import explicit
 from sweep.train.batches import Batches
 from sweep.train.dataset import Dataset
@@ -17,6 +17,7 @@ from sweep.train.inputs import Inputs, fit_features, fit_target
 from sweep.train.loop import train
 from sweep.train.plan import TrialPlan, TrialResult
 from sweep.train.step import AutogradStep, Step, initial_tensors
+from sweep.train.trends import fit_trend
 from sweep.train.validation import Validation
 
 _SHARE_FOR_TRAINING = 0.95  # of a trial's seconds; the rest is for scoring it
@@ -38,7 +39,7 @@ def run_trial(
         if history.state != "diverged":
             tensors = trial.kept_tensors()
             del trial  # its buffers would add to the memory that scoring takes
-            result = _scored(result, Member("", 1.0, plan.spec, tensors), data)
+            result = _scored(result, plan.spec, tensors, data)
     return replace(result, seconds=time.monotonic() - started)
 
 
@@ -47,25 +48,26 @@ class Trial:
 
     def __init__(self, data: Dataset, plan: TrialPlan) -> None:
         spec, rng, n_outputs = plan.spec, np.random.default_rng(plan.seed), data.task.n_outputs
-        self.features = fit_features(data, spec, rng)
-        y, self.log_link = fit_target(data, spec)
+        self.data, self.trend = data, fit_trend(data, spec)
+        self.features = fit_features(data, spec, self.trend, rng)
+        y, self.rescaling = fit_target(data, spec, self.trend)
         embedded_levels = data.cardinalities[self.features.embedded.numpy()]
         self.n_inputs = self.features.width + EMBEDDING_SIZE * len(embedded_levels)
         self.layers = layers_of(spec, self.n_inputs, n_outputs)
         tensors = initial_tensors(self.layers, data.n_folds, int(embedded_levels.sum()), plan.seed)
         self.n_weights = sum(tensor.numel() for tensor in tensors.values())
 
-        batch_rows = spec.batch_rows(max(map(len, data.train_rows)))
+        batch_rows = spec.batch_rows(data.n_train_rows)
         is_explicit = explicit.can_train(spec)
         dtype = explicit.precision(plan, self.layers, batch_rows * data.n_folds)
         inputs = Inputs(
-            data, self.features, y, dtype if is_explicit else torch.float32, plan.device
+            data, self.features, self.trend, y, dtype if is_explicit else torch.float32, plan.device
         )
         self.batches = Batches(inputs, data.train_rows, batch_rows, rng)
         # With no backward to do, larger batches are quicker, for as long as they fit in the cache.
         widest = max(self.features.width, *spec.widths, n_outputs)
         large_batch_rows = max(batch_rows, 2**17 // (data.n_folds * widest))
-        self.validation = Validation(data, inputs, large_batch_rows, self.log_link, plan)
+        self.validation = Validation(data, inputs, large_batch_rows, self.rescaling, plan)
 
         self.step: Step
         if is_explicit:
@@ -79,21 +81,35 @@ class Trial:
         """The best epoch's networks, as a model stores them."""
         learnt, last = self.step.kept_tensors(), linears(self.layers)[-1]
         # Averaging the folds softens their answer too, so there half the correction is best.
-        temperature = self.validation.kept_temperature ** (
-            1 if len(learnt[EMBEDDINGS]) == 1 else 0.5
-        )
+        n_served = self.data.n_folds - self.data.first_served
+        temperature = self.validation.kept_temperature ** (1 if n_served == 1 else 0.5)
         calibrated = {name: learnt[name] / temperature for name in (last.weight, last.bias)}
         fixed = {f"features.{name}": tensor for name, tensor in self.features.state_dict().items()}
-        tensors = fixed | learnt | calibrated | {"link": self.log_link}
+        if self.trend:
+            fixed |= {f"trend.{name}": tensor for name, tensor in self.trend.state_dict().items()}
+        fixed[FIRST_SERVED] = torch.tensor(self.data.first_served)
+        tensors = fixed | learnt | calibrated | {"link": self.rescaling}
         return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
 
 
-def _scored(result: TrialResult, member: Member, data: Dataset) -> TrialResult:
+def _scored(
+    result: TrialResult, spec: Spec, tensors: dict[str, np.ndarray], data: Dataset
+) -> TrialResult:
     """On the CPU, where it will be served: a GPU may round to TF32, and `promote` checks scores."""
-    model = Blend([member], data.task)
+    network = Network(spec, data.task, {name: torch.tensor(t) for name, t in tensors.items()})
 
+    @torch.inference_mode()
     def predict(rows: np.ndarray, fold: int | None) -> np.ndarray:
-        return model.predict(data.numbers[rows], data.codes[rows], fold)
+        """With the hints that the sweep has worked out already."""
+        folds, parts = network.folds(fold), []
+        for some in np.array_split(rows, 1 + len(rows) // network.rows_per_pass):
+            hints = torch.from_numpy(data.hints[folds, some]) if data.hints.size else None
+            numbers, codes = (
+                torch.from_numpy(data.numbers[some]),
+                torch.from_numpy(data.codes[some]),
+            )
+            parts.append(network(numbers, codes, hints, folds).numpy())
+        return np.concatenate(parts)
 
     predictions = {
         part: np.concatenate([predict(rows, fold) for fold, rows in enumerate(rows_by_fold)])
@@ -109,4 +125,4 @@ def _scored(result: TrialResult, member: Member, data: Dataset) -> TrialResult:
     if result.history.state == "pruned":
         return result
     predictions["test"] = predict(data.test_rows, None)  # not scored until there is a winner
-    return replace(result, predictions=predictions, tensors=member.tensors)
+    return replace(result, predictions=predictions, tensors=tensors)

@@ -1,5 +1,6 @@
 """The two losses of an epoch, in a measure that all trials of a sweep share."""
 
+import numpy as np
 from torch import Tensor
 
 from sweep.train.batches import Batches
@@ -15,10 +16,11 @@ TEMPERATURES = (2.85, 2.0, 1.6, 1.33, 1.15, 1.0, 0.83)
 
 class Validation:
     def __init__(
-        self, data: Dataset, inputs: Inputs, batch_rows: int, log_link: Tensor, plan: TrialPlan
+        self, data: Dataset, inputs: Inputs, batch_rows: int, rescaling: Tensor, plan: TrialPlan
     ) -> None:
-        self.task, self.metric, self.log_link = data.task, plan.metric, log_link.to(plan.device)
-        self.val = Batches(inputs, data.val_rows, batch_rows)
+        self.task, self.metric, self.rescaling = data.task, plan.metric, rescaling.to(plan.device)
+        of_final_folds = [np.zeros(0, np.int64)] * int(data.n_final_folds)
+        self.val = Batches(inputs, data.val_rows + of_final_folds, batch_rows)
         self.train_sample = Batches(inputs, data.train_sample_rows, batch_rows)
         self.temperatures = TEMPERATURES if plan.spec.calibration == "temperature" else (1.0,)
         self.latest_temperature = self.kept_temperature = 1.0
@@ -48,6 +50,6 @@ class Validation:
             outputs = chunk.outputs[None]  # (temperatures, steps, folds, outputs, batch)
             if temperatures != (1.0,):
                 outputs = outputs / outputs.new_tensor(temperatures).view(-1, 1, 1, 1, 1)
-            losses = self.task.row_losses(outputs, chunk.y, self.log_link, self.metric)
+            losses = self.task.row_losses(outputs, chunk.y, self.rescaling, self.metric)
             totals.append((losses.flatten(1) @ chunk.row_weights).tolist())
         return [sum(parts) for parts in zip(*totals, strict=True)]

@@ -138,7 +138,6 @@ def test_categories(read_column, cells, keys):
     [
         ("x", [f"A-{i}" for i in range(30)], "an ID"),
         ("x", [f"A-{i}" for i in range(21_000)], "an ID"),
-        ("x", [f"it was fine, all {i} of them" for i in range(30)], "free text"),
         ("x", range(1, 31), "a row number"),
         ("customerID", [i * i + 500 for i in range(30)], "an ID"),
         ("x", [7] * 30, "constant"),

@@ -99,7 +99,9 @@ def test_a_baseline_that_fails_is_named_and_the_other_stays(run, monkeypatch):
 
 @pytest.mark.parametrize("test_size", [0.2, 0])
 def test_a_winner_that_has_learnt_nothing_is_called_worse(run, test_size):
-    result = run(jobs(400, 5), trials=1, test_size=test_size, set=["epochs=1", "lr=1e-9"])
+    result = run(
+        jobs(400, 5), trials=1, test_size=test_size, set=["epochs=1", "lr=1e-9"], ensemble=False
+    )
     constant, linear = result.outcome.notes
     assert constant.startswith(("The winner is no better than a c", "The winner is worse than a c"))
     assert linear.startswith("The winner is worse than a linear model")

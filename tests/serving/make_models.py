@@ -1,4 +1,4 @@
-"""Makes the stored models that every later release must open: python tests/serving/make_models.py
+"""Makes the stored models that every later release must open: python -m tests.serving.make_models
 
 Each folder holds a model and `expected.csv`, rows with the answers that it gave when it was made.
 When the format changes, this writes a new `format-N` folder; the older ones stay as they are.
@@ -13,6 +13,7 @@ import pandas as pd
 
 import sweep
 from sweep.model.storage import FORMAT, StoredModel
+from tests.made_up import work_table
 
 HOME = Path(__file__).parent / "models" / f"format-{FORMAT}"
 SMALL = {"epochs": 30, "layers": 1, "width": 8, "bins": 4, "one_hot_max": 8}
@@ -64,3 +65,15 @@ for task, target in targets.items():
     rows.join(sweep.load(HOME / task).predict(rows)).to_csv(
         HOME / task / "expected.csv", index=False
     )
+
+# Text, many levels, whole numbers that are codes, and a trend under a split by time.
+with tempfile.TemporaryDirectory() as scratch:
+    table = work_table(400)
+    space = SMALL | {"trend": "damped", "target_encoding": "added"}
+    result = sweep.run(
+        table, "y", order_by="day", set=space, folds=1, trials=1, store=scratch, quiet=True
+    )
+    model = sweep.load(sweep.promote(result, trial=0), store=scratch)
+model.stored.save(HOME / "text")
+rows = table.sort_values("day").tail(40)
+rows.join(model.predict(rows)).to_csv(HOME / "text" / "expected.csv", index=False)

@@ -1,4 +1,4 @@
-"""One answer from every way to predict, with gaps, dates and categories, on each task."""
+"""One answer from every way to predict, with gaps, dates, categories and text, on each task."""
 
 import io
 import json
@@ -18,6 +18,7 @@ import sweep
 from sweep.tracking.database import uri_of
 from sweep.tracking.registry import Registry
 from sweep.tracking.store import files
+from tests.made_up import work_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Column")]
 PYFUNC = """
@@ -27,12 +28,24 @@ model.predict(pd.read_csv(sys.argv[2])).to_csv(sys.stdout, index=False)
 """
 
 
-@pytest.fixture
-def case(swept, shop, task, tmp_path):
+@pytest.fixture(scope="module")
+def swept_text(tmp_path_factory):
+    store = tmp_path_factory.mktemp("text")
+    return sweep.run(work_table(), "y", order_by="day", trials=4, jobs=1, store=store, quiet=True)
+
+
+@pytest.fixture(params=["regression", "binary", "multiclass", "text"])
+def case(request, swept, shop, tmp_path):
     """The model's name, its store, a file of rows, and the answers of `sweep.load`."""
-    result, rows = swept(task), shop[:60].iloc[:, ::-1].copy()
-    rows.loc[0, "colour"], rows.loc[1, "branch"], rows.loc[2, "day"] = " RED ", "new", None
-    assert rows["size"].isna().any() and rows["colour"].isna().any()
+    if (task := request.param) == "text":
+        result, rows = request.getfixturevalue("swept_text"), work_table()[:60]
+        rows.loc[0, "review"], rows.loc[1, "town"] = "很好吃, and NEW!", rows.loc[1, "town"][1:]
+        rows.loc[2, "depot"], rows.loc[3, "day"] = 5, "2026-01-01"
+        assert rows["review"].isna().any()
+    else:
+        result, rows = swept(task), shop[:60].iloc[:, ::-1].copy()
+        rows.loc[0, "colour"], rows.loc[1, "branch"], rows.loc[2, "day"] = " RED ", "new", None
+        assert rows["size"].isna().any() and rows["colour"].isna().any()
     rows.to_csv(tmp_path / "rows.csv", index=False)
     name, store = sweep.promote(result, as_=f"same-{task}").model, result.folder.store
     return name, store, tmp_path / "rows.csv", sweep.load(name, store=store).predict(rows)

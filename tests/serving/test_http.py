@@ -208,11 +208,11 @@ def test_each_of_many_callers_gets_its_own_answer_and_a_bad_one_fails_alone(http
 def test_health_and_single_rows_are_answered_while_a_large_batch_runs(http, monkeypatch):
     begun, release, outputs = threading.Event(), threading.Event(), Predictor.predict_encoded
 
-    def held(self, numbers, codes):
+    def held(self, numbers, *others):
         if len(numbers) == 1000:
             begun.set()
             release.wait(200)
-        return outputs(self, numbers, codes)
+        return outputs(self, numbers, *others)
 
     monkeypatch.setattr(Predictor, "predict_encoded", held)
     with ThreadPoolExecutor(1) as pool:

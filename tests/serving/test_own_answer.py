@@ -53,7 +53,7 @@ ENCODER = read_table(TRAINING, ReadOptions(target="y")).fit(np.arange(12))
 def test_a_row_is_encoded_the_same_whatever_comes_with_it(rows):
     alone = [encoded(ENCODER, [row]) for row in rows]
     for together in (rows, pd.DataFrame(rows, dtype=object), pd.DataFrame(rows)):
-        numbers, codes = encoded(ENCODER, together)
+        numbers, codes, _ = encoded(ENCODER, together)
         np.testing.assert_array_equal(numbers, np.concatenate([row.numbers for row in alone]))
         np.testing.assert_array_equal(codes, np.concatenate([row.codes for row in alone]))
 

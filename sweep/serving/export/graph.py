@@ -11,6 +11,9 @@ from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from sweep.columns.category import CategoryColumn
+from sweep.columns.encoder import Encoded
+from sweep.columns.number import NumberColumn
+from sweep.columns.vocabulary import WordedColumn
 from sweep.messages import SweepError
 from sweep.model.onnx_predictor import GRAPH, OnnxPredictor
 from sweep.model.predictor import Predictor
@@ -31,16 +34,19 @@ class _Graph(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         given, empty = dict(zip(self.names, inputs, strict=True)), inputs[0][:, :0]
-        outputs = self.blend(given.get("numbers", empty.float()), given.get("codes", empty.int()))
+        numbers = given.get("numbers", empty.float())
+        outputs = self.blend(numbers, *(given.get(n, empty.int()) for n in ("codes", "tokens")))
         if self.target.classes:
             return outputs, outputs.argmax(1)
-        return outputs, outputs[:, 0].double() * self.scale_and_mean[0] + self.scale_and_mean[1]
+        amounts = outputs[:, 0].double() * self.scale_and_mean[0] + self.scale_and_mean[1]
+        # The blend has its floor already, but float32 rounding could leave an amount just below 0.
+        return outputs, amounts if self.target.floor is None else amounts.clamp_min(0)
 
 
 def write_graph(model: Predictor, folder: Path) -> None:
     """`folder` holds the stored model already."""
-    numbers, codes = _probe(model)
-    given = {name: a for name, a in (("numbers", numbers), ("codes", codes)) if a.shape[1]}
+    probe = _probe(model)
+    given = {name: array for name, array in probe._asdict().items() if array.shape[1]}
     quieten("torch.onnx")  # it lists what torchvision would add
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -57,7 +63,7 @@ def write_graph(model: Predictor, folder: Path) -> None:
     program.save(folder / GRAPH)
     exported = OnnxPredictor(folder)
     for rows in (slice(None), slice(1)):
-        ours, theirs = (m.predict_encoded(numbers[rows], codes[rows]) for m in (model, exported))
+        ours, theirs = (m.predict_encoded(*probe.rows(rows)) for m in (model, exported))
         if not np.allclose(theirs, ours, _TOLERANCE, _TOLERANCE):
             raise SweepError(
                 f"ONNX Runtime's answers differ from PyTorch's by {np.abs(theirs - ours).max():.2g}"
@@ -66,13 +72,15 @@ def write_graph(model: Predictor, folder: Path) -> None:
     (folder / "inputs.json").write_text(json.dumps(_inputs(model), indent=1), "utf-8")
 
 
-def _probe(model: Predictor) -> tuple[np.ndarray, np.ndarray]:
+def _probe(model: Predictor) -> Encoded:
     """Made-up rows of the usual spread, with gaps and unseen labels."""
     rng, n_rows, encoder = np.random.default_rng(0), 500, model.encoder
     numbers = rng.normal(size=(n_rows, encoder.n_numbers)).astype(np.float32)
     numbers[rng.random(numbers.shape) < 0.1] = np.nan
-    codes = rng.random((n_rows, len(encoder.cardinalities))) * encoder.cardinalities
-    return numbers, codes.astype(np.int32)
+    n_codes = [column.n_codes for column in encoder.coded_columns]
+    n_tokens = [c.n_pieces + 1 for c in encoder.worded_columns for _ in range(c.n_slots)]
+    codes, tokens = (rng.random((n_rows, len(sizes))) * sizes for sizes in (n_codes, n_tokens))
+    return Encoded(numbers, codes.astype(np.int32), tokens.astype(np.int32))
 
 
 def _inputs(model: Predictor) -> dict[str, Any]:
@@ -91,7 +99,12 @@ def _inputs(model: Predictor) -> dict[str, Any]:
         "codes": [
             {"column": c.name, "codes": c.level_codes}
             for c in columns
-            if isinstance(c, CategoryColumn)
+            if isinstance(c, CategoryColumn | NumberColumn) and c.n_codes
+        ],
+        "tokens": [
+            {"column": c.name, "slots": c.slots, "by_letters": c.by_letters, "pieces": c.pieces}
+            for c in columns
+            if isinstance(c, WordedColumn) and c.slots
         ],
         "classes": model.classes,
     }

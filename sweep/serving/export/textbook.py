@@ -6,8 +6,18 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sweep.model.layers import EMBEDDINGS, Activation, Dropout, Linear, layers_of, linears
+from sweep.model.layers import (
+    EMBEDDINGS,
+    FIRST_SERVED,
+    Activation,
+    Dropout,
+    Linear,
+    layers_of,
+    linears,
+    shapes_of,
+)
 from sweep.model.predictor import Predictor
+from sweep.model.storage import Member
 
 
 @dataclass(frozen=True)
@@ -21,9 +31,10 @@ def obstacle(model: Predictor) -> str | None:
     member, *others = model.stored.members
     spec = member.spec
     if any(column.kind != "number" for column in model.encoder.columns):
-        return "it has date or category columns"
+        return "it has text, date or category columns"
     if (
-        (spec.scaling, spec.embedding) != ("standard", "none")
+        (spec.scaling, spec.embedding, spec.trend) != ("standard", "none", "none")
+        or len(member.tensors.get("features.hinted", ()))
         or not all(
             isinstance(layer, Linear | Dropout) or layer == Activation("relu")
             for layer in layers_of(spec)
@@ -33,7 +44,7 @@ def obstacle(model: Predictor) -> str | None:
         return "it is not from --space plain or --space tutorial"
     if others:
         return "it is an ensemble; promote one network with --trial best"
-    if model.classes and len(member.tensors[EMBEDDINGS]) > 1:
+    if model.classes and len(_served(member)[EMBEDDINGS]) > 1:
         return "it averages the probabilities of several folds; sweep with --folds 1"
     return None
 
@@ -42,7 +53,7 @@ def write_textbook(model: Predictor, folder: Path) -> Textbook:
     import joblib
 
     member, encoder = model.stored.members[0], model.encoder
-    tensors = {name: torch.tensor(array) for name, array in member.tensors.items()}
+    tensors = _served(member)
     n_folds, layers = len(tensors[EMBEDDINGS]), linears(layers_of(member.spec))
     state, shapes = {}, []
     for i, layer in enumerate(layers):
@@ -64,6 +75,13 @@ def write_textbook(model: Predictor, folder: Path) -> Textbook:
         target = np.array([[model.target.mean], [model.target.scale]])
         joblib.dump(_scaler(target[0], target[1], None), folder / "y_scaler.pkl")
     return Textbook(shapes, n_folds)
+
+
+def _served(member: Member) -> dict[str, torch.Tensor]:
+    """The learnt tensors, without the folds that only validated."""
+    first = int(member.tensors.get(FIRST_SERVED, 0))
+    names = shapes_of(layers_of(member.spec), 0, 0)
+    return {name: torch.tensor(member.tensors[name][first:]) for name in names}
 
 
 def _scaler(mean: np.ndarray, scale: np.ndarray, names: list[str] | None) -> object:

@@ -18,6 +18,7 @@ from sweep.model.predictor import Predictor
 MOST_BYTES, MOST_ROWS = 16 * 2**20, 100_000
 MOST_UNPACKED = 4 * MOST_BYTES
 MOST_VALUES = 5_000_000  # rows times the model's columns and classes
+_SLOTS_A_VALUE = 10  # a text's tokens count too, at about the memory that they take
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
@@ -47,15 +48,16 @@ def invocation_rows(body: bytes, media_type: str) -> Rows:
 
 
 def parse_rows(model: Predictor, rows: Rows) -> Parsed:
-    _check_rows(len(rows), min(MOST_ROWS, MOST_VALUES // len(model.columns + model.classes)))
+    n_values = len(model.columns + model.classes) + model.encoder.n_slots // _SLOTS_A_VALUE
+    _check_rows(len(rows), min(MOST_ROWS, MOST_VALUES // n_values))
     parsed = model.encoder.parse(rows)
     if parsed.oddities:  # a category column takes a list for a label that it has not seen
         for number, row in enumerate(rows, 1):
-            for name in model.encoder.code_sources:
+            for name in (column.name for column in model.encoder.columns):
                 if isinstance(row.get(name), list | dict):
                     raise InputError(
                         f"Column {quoted(name)}, row {number:,}: a list or an object is not a "
-                        "label. Give text, a number or null."
+                        "cell. Give text, a number or null."
                     )
     return parsed
 
