@@ -11,14 +11,14 @@ import numpy as np
 
 from ..messages import as_typed, counted, listed, quoted
 from .cells import BOOLEANS, NOT_NUMBERS, Cells
-from .column import Detected, Fitted
+from .column import DIGEST_MARK, Detected, Fitted, exact_digest
 from .levels import MANY_LEVELS, MOST_LEVELS, n_common
 from .oddities import Oddity
 from .options import Choice
 from .pieces import pieces_of
 from .spellings import are_different_labels, as_written, label_key, strict_key
 from .spreadsheets import as_text
-from .text import are_spelt_out
+from .text import SENTENCE, are_spelt_out, n_words
 from .typos import Typos
 from .vocabulary import WordedColumn
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .dialect import Dialect
 
 _FEW_LEVELS = 20  # up to this many, even a level that was seen once gets a code
+_STOCK_ANSWER = 10  # rows; a sentence that so many have, among few levels, is nobody's own
 _GAP_OR_LABEL = ("", "na", "n/a", "none")  # pandas and R turn these into one another
 _LABEL_NAME = re.compile(r"(^|[\W_])(version|ip.?address|zip|(zip|post|postal).?code)$", re.I)
 _VERSION = re.compile(r"\d+\.(\d|[123]\d)")
@@ -42,7 +43,8 @@ class CategoryColumn(WordedColumn):
     kind: str = "category"
     by_letters: bool = True
     boolean: bool = False  # yes, Y, TRUE and 1 are one label
-    levels: Sequence[str] = field(default=(), repr=False)  # keys, commonest first; "" is a gap
+    # Keys, commonest first; "" is a gap. One that may be private is stored as its digest.
+    levels: Sequence[str] = field(default=(), repr=False)
     complete: bool = True  # False if training had levels too rare to keep
     apart: Sequence[str] = ()  # keys whose spellings are different labels, as AA, Aa and aa are
     exact: bool = False  # every spelling is a different label
@@ -87,6 +89,11 @@ class CategoryColumn(WordedColumn):
                 return dict.fromkeys(_GAP_OR_LABEL, codes[stand_in]) | codes
         return codes
 
+    @property
+    def readable_levels(self) -> list[str]:
+        """With "" in place of each digest."""
+        return ["" if level.startswith(DIGEST_MARK) else level for level in self.levels]
+
     def fit(self, detected: Detected, rows: np.ndarray) -> Fitted:
         counts = np.bincount(detected.values[rows], minlength=len(detected.keys))
         n_seen = int(np.count_nonzero(counts))
@@ -97,8 +104,20 @@ class CategoryColumn(WordedColumn):
         # kept for the hints, whereas a label that is spelt out has its tokens to speak for it.
         if n_seen > _FEW_LEVELS and (is_spelt_out or not has_many):
             kept = [place for place in kept if counts[place] > 1]
-        levels = tuple(detected.keys[place] for place in kept)
-        labels = (str(detected.spellings[place]).strip() for place in kept if detected.keys[place])
+
+        def stored(place: int) -> str:
+            key, is_among_few = detected.keys[place], n_seen <= _FEW_LEVELS
+            is_one_off = counts[place] == 1 and not is_among_few
+            is_stock_answer = is_among_few and counts[place] >= _STOCK_ANSWER
+            is_private = is_one_off or (not is_stock_answer and n_words(key) >= SENTENCE)
+            return exact_digest(key) if key and is_private else key
+
+        levels = tuple(map(stored, kept))
+        labels = (
+            str(detected.spellings[place]).strip()
+            for place, level in zip(kept, levels, strict=True)
+            if level and level == detected.keys[place]
+        )
         column = replace(
             self,
             levels=levels,
@@ -111,14 +130,14 @@ class CategoryColumn(WordedColumn):
         return Fitted(column, next(labels, None), np.zeros(0))
 
     def training_values(self, detected: Detected) -> np.ndarray:
-        codes = [self.level_codes.get(key) or self._mended_code(key) for key in detected.keys]
+        codes = [self._code(key) or self._mended_code(key) for key in detected.keys]
         values = self.with_tokens(codes, detected.pieces) if self.slots else codes
         return np.asarray(values, np.int32)[detected.values]
 
     def parse(self, cells: Any, dialect: "Dialect", first_row: int, oddities: list[Oddity]) -> Any:
         found = Cells.of(cells)
         keys = list(map(self.key, found.distinct))
-        codes = [self.level_codes.get(key, 0) for key in keys]
+        codes = list(map(self._code, keys))
         if 0 in codes:
             triples = zip(keys, found.distinct, codes, strict=True)
             unseen = {key: cell if key else "" for key, cell, code in triples if code == 0}
@@ -127,10 +146,13 @@ class CategoryColumn(WordedColumn):
             how = "unseen" if self.complete else "rare or unseen"
             text = f"{how} in training: {listed(list(unseen.values()))}."
             if any(mended.values()):
-                text += " A label that is one letter from a known one is read as that one."
+                text += " A label that is a typo away from a known one is read as that one."
             oddities.append(self.oddity("unseen labels", text))
         values = self.with_tokens(codes, pieces_of(keys, self.by_letters)) if self.slots else codes
         return found.per_row(values, np.int32)
+
+    def _code(self, key: str) -> int:
+        return self.level_codes.get(key) or self.level_codes.get(exact_digest(key), 0)
 
     def _mended_code(self, key: str) -> int:
         place = self._typos.nearest(key) if self.mends_typos else None
@@ -138,7 +160,7 @@ class CategoryColumn(WordedColumn):
 
     @cached_property
     def _typos(self) -> Typos:
-        return Typos(self.levels)
+        return Typos(self.readable_levels)
 
     def describe(self, detected: Detected) -> dict[str, Any]:
         counts = np.bincount(detected.values[~detected.gaps])

@@ -26,6 +26,7 @@ from .pieces import Pieces, pieces_of
 if TYPE_CHECKING:
     from .dialect import Dialect
 
+DIGEST_MARK = "sha256:"
 _MOST_MALFORMED = 1000  # different malformed cells that a model lists
 _MOST_SAMPLED = 50_000  # rows; more would not move a quartile by 1% of the spread
 
@@ -141,7 +142,11 @@ class Column(ABC):
 
 def digest(cell: Any) -> str:
     """Recognises a cell without holding it: a stray remark among numbers may be private."""
-    return f"sha256:{hashlib.sha256(normalised(cell).encode(errors='replace')).hexdigest()[:8]}"
+    return exact_digest(normalised(cell))
+
+
+def exact_digest(text: str) -> str:
+    return f"{DIGEST_MARK}{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}"
 
 
 @dataclass(frozen=True)

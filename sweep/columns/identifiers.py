@@ -106,6 +106,11 @@ def is_too_varied(cells: Cells) -> bool:
     )
 
 
+def are_email_addresses(cells: Cells) -> bool:
+    sample = cells.distinct[:200]
+    return sum("@" in str(cell) for cell in sample) > len(sample) / 2
+
+
 def do_many_recur(cells: Cells) -> bool:
     """In a long table, even a minority of rows whose value recurs is plenty to learn from."""
     counts = cells.counts()

@@ -14,6 +14,7 @@ from .date import DateColumn, as_dates, detect_dates, stand_for_dates
 from .dialect import Dialect
 from .identifiers import (
     AN_ID,
+    are_email_addresses,
     do_many_recur,
     is_named_like_a_person,
     is_named_like_an_id,
@@ -23,7 +24,14 @@ from .identifiers import (
 )
 from .number import NumberColumn, detect_numbers, mixed_units_note
 from .options import Choice
-from .text import SENTENCE, TextColumn, as_text_column, share_words, words_per_cell
+from .text import (
+    SENTENCE,
+    TextColumn,
+    are_mostly_digits,
+    as_text_column,
+    share_words,
+    words_per_cell,
+)
 
 KINDS: dict[str, type[Column]] = {
     "number": NumberColumn,
@@ -92,12 +100,14 @@ def as_input(series: Any, measured: Detected | None, choice: Choice) -> Detected
 def _kind_of_strings(series: Any, cells: Cells) -> str | None:
     """`text`, `category`, or None for IDs."""
     if is_too_varied(cells):
-        return "text" if _is_text(series) else "category" if do_many_recur(cells) else None
-    # A model stores its labels, and it must not store people's sentences.
+        if _is_text(series):
+            return "text"
+        is_personal = is_named_like_a_person(series.name) or are_email_addresses(cells)
+        return "category" if do_many_recur(cells) and not is_personal else None
     is_prose = (
         len(cells.distinct) > _MOST_STOCK_ANSWERS and words_per_cell(cells.distinct) >= SENTENCE
     )
-    return "text" if is_prose else "category"
+    return "text" if is_prose and not are_mostly_digits(cells.distinct) else "category"
 
 
 def _is_text(series: Any) -> bool:
@@ -106,5 +116,7 @@ def _is_text(series: Any) -> bool:
         return False
     filled = series[~(series.isna().to_numpy() | is_blank(series))]
     sample = Cells.of(filled.iloc[:: 1 + len(filled) // _SAMPLED_TEXTS]).distinct
+    if are_mostly_digits(sample):
+        return False
     n_words = words_per_cell(sample)
     return n_words >= SENTENCE or (n_words >= 1.5 and share_words(sample))

@@ -71,12 +71,21 @@ def as_text_column(name: str, cells: Cells, choice: Choice) -> Detected:
 
 
 def words_per_cell(cells: Sequence[Any]) -> float:
-    """Of the filled cells. In a script without spaces, a word is about two characters."""
-    counts = [
-        len(_HAS_NO_SPACES.sub(" ", key).split()) + len(_HAS_NO_SPACES.findall(key)) / 2
-        for key in _sample(cells)
-    ]
+    """Of the filled cells."""
+    counts = list(map(n_words, _sample(cells)))
     return float(np.mean(counts)) if counts else 0.0
+
+
+def n_words(text: str) -> float:
+    """In a script without spaces, a word is about two characters."""
+    spaced, n_unspaced = _HAS_NO_SPACES.subn(" ", text)
+    return len(spaced.split()) + n_unspaced / 2
+
+
+def are_mostly_digits(cells: Sequence[Any]) -> bool:
+    """As account and phone numbers are, however many groups they are written in."""
+    characters = "".join(_sample(cells)).replace(" ", "")
+    return sum(map(str.isdigit, characters)) > len(characters) / 2
 
 
 def share_words(cells: Sequence[Any]) -> bool:
@@ -100,7 +109,7 @@ def are_spelt_out(cells: Sequence[Any]) -> bool:
 
 
 def _is_wordlike(word: str) -> bool:
-    return not any(map(str.isdigit, word)) and (len(word) > 1 or not word.isascii())
+    return not any(map(str.isdigit, word)) and (len(word) > 2 or not word.isascii())
 
 
 def _sample(cells: Sequence[Any]) -> list[str]:

@@ -12,6 +12,7 @@ from .date import DateColumn
 _FEWEST_ROWS, _FEWEST_MOMENTS = 50, 12
 _MOST_ROWS, _MOST_COLUMNS = 20_000, 100  # that are looked at
 _IN_ORDER = 0.9  # of the steps in time go one way. The rest may be late entries, or a next shop
+_LARGEST_MOMENT = 0.15  # of the rows. One moment cannot be cut, so more would upset the split
 _NEIGHBOURS = 10
 _LEAST_CORRELATION = 0.2  # at which neighbours explain 4% of the variance
 _FEWEST_DEVIATIONS = 4  # from the correlation of rows in random order
@@ -50,7 +51,8 @@ def _is_in_order(detected: Detected) -> bool:
     n_one_way = max(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0))
     if n_one_way < _IN_ORDER * np.count_nonzero(steps):
         return False
-    return len(np.unique(detected.values)) >= _FEWEST_MOMENTS
+    _, n_rows = np.unique(detected.values, return_counts=True)
+    return bool(len(n_rows) >= _FEWEST_MOMENTS and n_rows.max() <= _LARGEST_MOMENT * n_rows.sum())
 
 
 def _without_effects(y: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:

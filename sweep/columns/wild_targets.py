@@ -7,17 +7,19 @@ from .column import Detected
 
 _GAP = 10  # a wild target is this many times as far from the median as any other
 _MOST_SHARE = 0.02  # of the rows; more are a part of the table's nature
-_FEWEST_ROWS = 30
+_FEWEST_ROWS = 20  # of the table
 _MOST_SLIPS = 3  # or one row in 1,000. Past that, they count for too much of a mean to be left out
 _MOST_NAMED = 5  # rows
 
 
 def wild_rows(y: np.ndarray) -> np.ndarray:
     """For each amount, whether it is wild."""
-    if len(y) < _FEWEST_ROWS:
-        return np.zeros(len(y), bool)
+    return _are_far(y) if len(y) >= _FEWEST_ROWS else np.zeros(len(y), bool)
+
+
+def _are_far(y: np.ndarray) -> np.ndarray:
     distances = np.abs(y / 2 - np.median(y / 2))  # halved, so that no difference overflows
-    n_candidates = max(_MOST_SLIPS, int(_MOST_SHARE * len(y)))
+    n_candidates = max(min(_MOST_SLIPS, len(y) // 10), int(_MOST_SHARE * len(y)))
     farthest = np.sort(np.partition(distances, -n_candidates - 1)[-n_candidates - 1 :])
     # Where all the other amounts are the same, as claims of 0 are, the few are the whole signal.
     has_gap_above = (farthest[1:] / _GAP > farthest[:-1]) & (farthest[0] > 0)
@@ -31,7 +33,9 @@ def slips(y: np.ndarray, inputs: list[Detected], rows: np.ndarray, by_median: bo
 
     `by_median` says that the metric asks for a median, which no number of them would move.
     """
-    is_wild = wild_rows(y[rows])
+    if len(y) < _FEWEST_ROWS:
+        return rows[:0]
+    is_wild = _are_far(y[rows])  # among these rows alone, since test rows have no say
     n_wild = np.count_nonzero(is_wild)
     if not n_wild or not (by_median or n_wild <= max(_MOST_SLIPS, len(rows) / 1000)):
         return rows[:0]

@@ -72,7 +72,7 @@ def with_hints(
         return np.concatenate([np.zeros((0, *row_shape)), *tables]).astype(np.float16)
 
     n_slots = [column.n_slots for column in encoder.worded_columns]
-    kept_weights = weights[:, fits.of_fold].astype(np.float16)
+    kept_weights = weights[:, fits.of_fold]
     tensors = {
         "counted": counted,
         "counted_start": _starts(n_codes[counted]),
@@ -115,7 +115,8 @@ def _fits(data: Dataset, times: np.ndarray | None) -> Fits:
 
     of_fold = np.array([place_of(rows) for rows in data.train_rows])
     of_row = np.repeat(of_fold[:, None], len(data.y), 1)
-    for fold, rows in enumerate(data.train_rows):
+    # A table too small for validation is scored on its training rows, as the model answers them.
+    for fold, rows in enumerate(data.train_rows if data.has_validation else ()):
         parts = part[rows]
         if times is not None:  # stretches of time, since a neighbour would give the target away
             parts = np.searchsorted(np.sort(times[rows]), times[rows]) * PARTS // len(rows)
@@ -195,9 +196,10 @@ def _ridge(
     rows = sample_rows(data.seen_rows, _MOST_RIDGE_VALUES * len(centred) // max(1, x.nnz))
     weights = ridge_weights(x[rows], centred[rows], fits.uses[rows], PENALTY)
     weights[: n_codes.sum()] *= LEVEL_INPUT
-    weights = _as_stored(weights)
+    weights = weights.astype(np.float16)  # as a model stores them
     x = sparse.hstack([levels, *(bag.matrix for bag in bags)], "csr")
-    return weights, (x @ weights.reshape(len(weights), -1)).reshape(centred.shape)
+    guesses = [x @ of_fit.astype(np.float32) for of_fit in weights.swapaxes(0, 1)]
+    return weights, np.stack(guesses, 1)
 
 
 def _one_hot(codes: np.ndarray, n_codes: np.ndarray) -> Any:

@@ -143,9 +143,10 @@ def choose_metric(given: str | None, data: Dataset) -> str:
         )
     guess = np.zeros((len(data.val_y), data.task.n_outputs), np.float32)
     if metric not in data.task.scores(data.val_y, guess):
+        other_split = "split at random with --shuffle" if data.is_by_time else "more --folds"
         raise InputError(
             f"{metric} is undefined here, since all validation rows have the same target. "
-            "Use another --metric, or more --folds."
+            f"Use another --metric, or {other_split}."
         )
     return metric
 

@@ -21,7 +21,7 @@ def trained_on(column: Column) -> str:
         return f"{column.show(column.low)} to {column.show(column.high)}" if seen else "only gaps"
     if not isinstance(column, CategoryColumn):
         return "free text"
-    labels = [level for level in column.levels if level]
-    if len(labels) > _SHOWN_LEVELS:
-        return counted(len(labels), "label")
+    labels, n_labels = list(filter(None, column.readable_levels)), sum(map(bool, column.levels))
+    if n_labels > _SHOWN_LEVELS or n_labels > len(labels):
+        return counted(n_labels, "label")
     return ", ".join(map(code, labels)) or "only rare labels"

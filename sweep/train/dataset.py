@@ -32,8 +32,9 @@ class DatasetFiles(NamedTuple):
     def load(self) -> "Dataset":
         """Memory-mapped, so that all workers share one copy."""
         arrays = fields(Dataset)[1:]
-        if not (self.folder / "hints.npy").exists():  # format 1 has no arrays that have a default
-            arrays = tuple(array for array in arrays if array.default_factory is MISSING)
+        of_format_1 = tuple(array for array in arrays if array.default_factory is MISSING)
+        if not any((self.folder / f"{a.name}.npy").exists() for a in arrays[len(of_format_1) :]):
+            arrays = of_format_1
         maps = {a.name: np.load(self.folder / f"{a.name}.npy", mmap_mode="c") for a in arrays}
         return Dataset(self.task, **{name: np.asarray(array) for name, array in maps.items()})
 

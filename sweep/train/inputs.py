@@ -97,7 +97,7 @@ def fit_target(data: Dataset, spec: Spec, trend: Trend | None) -> tuple[Tensor, 
     The target is (folds, rows) where each fold has a trend of its own, and else (1, rows).
     """
     y = torch.from_numpy(data.y)[None]
-    if trend and trend.is_per_fold and trend.has_slope:  # otherwise no seen row is out of range
+    if trend and trend.has_slope and data.is_by_time:  # otherwise no seen row is out of range
         parts = torch.from_numpy(data.numbers).split(2**14)
         rises = [trend.rise(part, trend.held(part, ALL_FOLDS), ALL_FOLDS) for part in parts]
         y = y - torch.cat(rises, 1)[:, :, 0]

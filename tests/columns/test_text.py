@@ -52,6 +52,9 @@ def test_sentences_are_text_in_any_script(script):
         ("x", [f"CUST-{n:05}" for n in range(300)], "ignored"),
         ("x", [f"{pair.replace(' ', '.')}@example.com" for pair in PAIRS], "ignored"),
         ("x", words(300, RNG), "ignored"),
+        ("x", [" ".join(map(str, RNG.integers(10, 99, 7))) for _ in range(300)], "ignored"),
+        ("x", [f"{a[:2]} {n} {a[2:4]}" for n, a in enumerate(words(300, RNG), 100)], "ignored"),
+        ("x", [f"u{n}@example.com" for n in RNG.integers(0, 12_000, 6000)], "ignored"),
         ("x", [f"u{n}" for n in RNG.integers(0, 12_000, 6000)], "category"),
     ],
 )
@@ -85,6 +88,20 @@ def test_an_encoder_holds_no_word_of_a_text(fitted):
     assert not any(word in stored for text in frame["review"].dropna() for word in text.split())
 
 
+@pytest.mark.parametrize(
+    ("common", "private"),
+    [
+        (["ok", "bad"], reviews(12)[0]),
+        ([f"n{n}" for n in range(60)], ["078-05-1120", "219-09-9999"]),
+    ],
+)
+def test_a_label_that_may_be_private_keeps_its_code_but_is_not_stored(common, private):
+    frame = pd.DataFrame({"x": common * 40 + private}).assign(y=lambda f: RNG.random(len(f)))
+    encoder = read_table(frame, ReadOptions("y", category="x")).fit(np.arange(len(frame)))
+    assert not any(label in json.dumps(encoder.to_dict()) for label in private)
+    assert len({0, *encoded(encoder, frame).codes[:, 0]}) == 1 + len(common) + len(private)
+
+
 @given(st.text(st.characters()) | st.none() | st.floats() | st.just("\ud83d " * 9000))
 def test_any_cell_is_a_text(fitted, cell):
     frame, _, encoder = fitted
@@ -116,7 +133,7 @@ def test_a_misspelt_label_gets_its_neighbours_code_and_a_warning(fitted):
     )
     codes = encoder.encode(parsed.values).codes
     assert codes[0, 0] == codes[1, 0] > 0 and codes[2, 1] == 0
-    assert "one letter from a known one" in parsed.warnings[0]
+    assert "a typo away from a known one" in parsed.warnings[0]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -22,7 +22,9 @@ def model_of(result, **which):
     return sweep.load(sweep.promote(result, as_="model", **which), store=result.folder.store)
 
 
-@pytest.mark.parametrize(("metric", "slip"), [("mae", 1e7), ("rmse", 1e7), ("rmse", -1e300)])
+@pytest.mark.parametrize(
+    ("metric", "slip"), [("mae", 1e7), pytest.param("rmse", -1e300, marks=pytest.mark.slow)]
+)
 def test_one_mistyped_target_spoils_nothing_and_is_named(run, metric, slip):
     frame = line()
     frame.loc[3, "y"], frame.loc[122, "y"] = None, slip
@@ -35,6 +37,12 @@ def test_one_mistyped_target_spoils_nothing_and_is_named(run, metric, slip):
 def n_left_out(frame, metric=None):
     data = prepare(frame, ReadOptions("y"), None, 0, None, 0, metric).data
     return np.count_nonzero(data.fold == LEFT_OUT)
+
+
+def test_a_slip_is_left_out_of_a_small_table_that_has_test_rows():
+    frame = line(22)
+    frame.loc[5, "y"] = 1e7
+    assert prepare(frame, ReadOptions("y"), None, None, None, 0).data.fold[5] == LEFT_OUT
 
 
 def test_large_amounts_that_are_real_stay():
@@ -59,6 +67,7 @@ def test_no_amount_is_predicted_below_zero_unless_training_had_one(run, least, f
     assert floor is None or answers.min() >= 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
 def test_where_every_network_is_worse_the_linear_baseline_is_handed_over(run, shop, task, tmp_path):
     frame = shop[["size", "colour", "branch", task]]

@@ -9,6 +9,7 @@ import torch
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
+import sweep
 from sweep.columns.options import ReadOptions
 from sweep.model.hints import Hints
 from sweep.search.hints import with_hints
@@ -67,7 +68,7 @@ def test_ridge_matches_scikit_learn():
         np.testing.assert_allclose(weights[:, fit], theirs.T, atol=1e-4)
 
 
-@pytest.mark.parametrize("script", ["latin", "chinese"])
+@pytest.mark.parametrize("script", ["latin", pytest.param("chinese", marks=pytest.mark.slow)])
 def test_a_sweep_learns_from_text_alone(run, script):
     text, mood = reviews(1200, script=script)
     assert run(pd.DataFrame({"review": text, "y": mood + 0.5}), trials=1).winner.test["r2"] > 0.8
@@ -82,6 +83,13 @@ def test_thousands_of_levels_keep_their_signal(run, written):
     assert run(frame, trials=1).winner.test["r2"] > 0.75
 
 
+def test_text_in_a_table_too_small_for_validation_can_be_promoted(run):
+    text, _ = reviews(3)
+    result = run(pd.DataFrame({"review": text * 3, "y": np.arange(9.5, 18)}), text="review")
+    assert sweep.promote(result, trial="best").version == 1
+
+
+@pytest.mark.slow
 def test_on_pure_noise_validation_is_as_bad_as_the_test(run):
     rng, n = np.random.default_rng(0), 10_000
     users = [f"u{number}" for number in rng.integers(0, 5000, n)]

@@ -50,7 +50,13 @@ def test_a_steady_rise_goes_on_in_a_single_trial(run):
     assert run(frame, order_by="day", trials=3, ensemble=False).winner.test["rmse"] < 1.3
 
 
-@pytest.mark.parametrize("curve", [0, 40])
+def test_a_line_is_added_once_in_a_table_too_small_for_validation(run):
+    frame = daily(100.0 + 10 * np.arange(9))
+    result = run(frame, order_by="day", trials=1, ensemble=False, set="trend=straight")
+    assert result.winner.val["rmse"] < 1
+
+
+@pytest.mark.parametrize("curve", [pytest.param(0, marks=pytest.mark.slow), 40])
 def test_a_straight_line_goes_on_past_the_training_range(run, curve):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.uniform(0, 100, 600), "z": rng.uniform(-3, 3, 600)})
@@ -85,6 +91,7 @@ def shop_after_shop(n):
         (daily(wandering(400)), {"shuffle": True}, False),
         (daily(wandering(400)).sample(frac=1, random_state=0), {}, False),
         (daily(noise(400)), {}, False),
+        (daily(wandering(400)).assign(day=lambda f: f["day"].clip(upper=f["day"][12])), {}, False),
         (shop_after_shop(100), {}, False),
     ],
 )
@@ -94,6 +101,7 @@ def test_rows_that_give_their_neighbours_away_are_split_by_time(frame, options, 
     assert any("--shuffle" in note for note in table.notes) == is_by_time
 
 
+@pytest.mark.slow
 def test_the_command_turns_the_split_by_time_off_and_repeats_that(cli, tmp_path):
     daily(wandering(200)).to_csv(tmp_path / "days.csv", index=False)
     words = "run", "days.csv", "--target", "y", "--trials", 1, "--jobs", 1

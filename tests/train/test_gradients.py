@@ -30,7 +30,9 @@ def our_and_autograd(data, spec):
     for fold, rows in enumerate(data.train_rows):  # of unequal sizes, so some are padded
         numbers, codes, y = (torch.from_numpy(a[rows]) for a in (data.numbers, data.codes, data.y))
         outputs = module(
-            trial.features(numbers, codes), trial.features.embedding_rows(codes), fold
+            trial.features(numbers, codes),
+            trial.features.embedding_rows(codes),
+            slice(fold, fold + 1),
         )[0]
         LOSSES[spec.loss](outputs.squeeze(1), y).backward()
     ours = step.without_spare_units(step.weights.grad)

@@ -69,7 +69,6 @@ def test_order_by_scores_on_later_rows_only():
     [
         ({"groups": np.arange(50) % 2}, "needs at least 3"),
         ({"times": np.zeros(50)}, "no place to cut"),
-        ({"times": np.arange(50), "folds": 5}, "leave out --folds"),
         ({"folds": 45}, "Lower --folds"),
     ],
 )

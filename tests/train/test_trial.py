@@ -5,14 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sweep.columns.options import ReadOptions
 from sweep.model.network import Blend
 from sweep.model.spec import KEYS, Spec
-from sweep.model.storage import Member
+from sweep.model.storage import Member, StoredModel
+from sweep.search.prepare import prepare
 from sweep.train import cost, inputs
 from sweep.train.dataset import ALWAYS_TRAIN
 from sweep.train.loop import train
 from sweep.train.plan import TrialPlan
 from sweep.train.trial import Trial, run_trial
+from tests.made_up import work_table
 
 BASE = Spec((16, 8), "adamw", 0.01, 6, 16, embedding="piecewise")
 CHANGES = {
@@ -45,7 +48,16 @@ def val_of(data, spec, seed=0):
     return run_trial(data, TrialPlan(spec, seed)).predictions["val"]
 
 
-@pytest.mark.parametrize("key", sorted({field.name for field in fields(Spec)} - {"patience"}))
+@pytest.mark.parametrize("key", ["target_encoding", "trend"])
+def test_each_way_to_use_hints_and_time_changes_the_model(key):
+    data = prepare(work_table(), ReadOptions("y", order_by="day"), None, None, None, 0).data
+    specs = [replace(BASE, **{key: word}) for word in KEYS[key].words]
+    assert len({val_of(data, spec).tobytes() for spec in specs}) == len(specs)
+
+
+@pytest.mark.parametrize(
+    "key", sorted({field.name for field in fields(Spec)} - {"patience", "target_encoding", "trend"})
+)
 def test_each_parameter_changes_the_model(make_data, key):
     base = replace(BASE, optimizer="sgd") if key == "momentum" else BASE
     specs = [base, *(replace(base, **{key: value}) for value in CHANGES[key])]
@@ -83,10 +95,11 @@ def test_the_kept_weights_are_the_best_epochs_and_give_the_scores(make_data, tar
     history = result.history
     assert history.best_epoch == np.argmin(history.val_loss) + 1 < len(history.val_loss) == 60
     assert result.val["rmse"] == pytest.approx(history.best_loss**0.5 * data.task.scale, rel=1e-4)
-    model, rows = Blend([Member("", 1.0, spec, result.tensors)], data.task), data.test_rows
-    assert np.array_equal(
-        model.predict(data.numbers[rows], data.codes[rows]), result.predictions["test"]
+    model, rows = (
+        Blend(StoredModel({}, [Member("", 1.0, spec, result.tensors)]), data.task),
+        data.test_rows,
     )
+    assert np.array_equal(model.predict(*data.encoded(rows)), result.predictions["test"])
 
 
 @pytest.mark.parametrize("optimizer", KEYS["optimizer"].words)
