@@ -6,10 +6,10 @@ share. Each fold has its own, since no fold's hints may know the targets that it
 """
 
 from collections.abc import Mapping
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 
 class Hints(nn.Module):
@@ -33,8 +33,9 @@ class Hints(nn.Module):
         for name in Hints.__annotations__:
             is_half = tensors[name].dtype == torch.float16  # which only saves disk
             self.register_buffer(name, tensors[name].float() if is_half else tensors[name])
-        self.slots = [slice(*edges) for edges in pairwise(self.slot_edges.tolist())]
-        n_values = self.topics.shape[1] + self.piece_weights[:1].numel()
+        slots, edges = torch.arange(len(self.slot_start)), self.slot_edges[:, None]
+        self.has_slot = nn.Buffer(((edges[:-1] <= slots) & (slots < edges[1:])).float())
+        n_values = self.topics.shape[1] + self.piece_weights[:1].numel() + len(self.has_slot)
         self.values_per_row = len(self.slot_start) * n_values + len(self.center)
 
     def forward(self, codes: Tensor, tokens: Tensor, folds: slice) -> Tensor:
@@ -42,16 +43,25 @@ class Hints(nn.Module):
         parts, guesses, topics = [], [], []
         if len(self.counted):
             levels = codes.index_select(1, self.counted) + self.counted_start
-            parts.append(self.statistics[levels][:, :, folds].permute(2, 0, 1, 3).flatten(2))
+            parts.append(
+                _looked_up(self.statistics, levels)[:, :, folds].permute(2, 0, 1, 3).flatten(2)
+            )
         if len(self.code_start):
-            guesses.append(self.level_weights[codes + self.code_start].sum(1))
-        for slots in self.slots:
-            pieces = tokens[:, slots] + self.slot_start[slots]  # (rows, slots)
-            weights = self.rarity[pieces][:, None]  # (rows, 1, slots), as TF-IDF weighs them
-            weights = weights / weights.square().sum(2, keepdim=True).clamp_min(1e-12).sqrt()
-            guess = weights @ self.piece_weights[pieces].flatten(2)
+            guesses.append(_looked_up(self.level_weights, codes + self.code_start).sum(1))
+        if len(self.slot_start):
+            pieces = tokens + self.slot_start  # (rows, slots)
+            # As TF-IDF weighs them: by rarity, and scaled so that each cell has a length of 1.
+            weights = self.rarity.index_select(0, pieces.flatten()).view_as(pieces)
+            weights = weights[:, None] * self.has_slot  # (rows, worded columns, slots)
+            weights = weights * weights.square().sum(2, keepdim=True).clamp_min(1e-12).rsqrt()
+            topics.append((weights @ _looked_up(self.topics, pieces)).flatten(1))
+            guess = weights.sum(1, keepdim=True) @ embedding(pieces, self.piece_weights.flatten(1))
             guesses.append(guess[:, 0].unflatten(1, self.piece_weights.shape[1:]))
-            topics.append((weights @ self.topics[pieces])[:, 0])
         guess = sum(guesses[1:], guesses[0])[:, folds].transpose(0, 1)  # (folds, rows, targets)
         parts += [guess, *(each.expand(guess.shape[0], -1, -1) for each in topics)]
         return (torch.cat(parts, 2) - self.center) / self.scale
+
+
+def _looked_up(table: Tensor, places: Tensor) -> Tensor:
+    """The same as `table[places]`, and several times as fast."""
+    return embedding(places, table.flatten(1)).unflatten(-1, table.shape[1:])
