@@ -14,10 +14,10 @@ from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 import sweep
 from sweep.model.task import Regression
+from sweep.reporting.boosting import score_boosting
 from sweep.search.ensemble import blended
 from sweep.train.dataset import Dataset
 
@@ -32,6 +32,8 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "robust scaling": {"scaling": "standard"},
     "sparsity": {"sparsity": 0},
     "log target": {"target_scaling": "standard"},
+    "target encoding": {"target_encoding": "none"},
+    "final networks": {"final_networks": 0},
 }
 
 
@@ -42,17 +44,7 @@ def error(data: Dataset, predicted: np.ndarray) -> float:
 
 
 def boosting_error(data: Dataset) -> float:
-    x = np.hstack([data.numbers, np.minimum(data.codes, 254)])
-    categories = np.arange(x.shape[1]) >= data.numbers.shape[1]
-    seen, test = data.seen_rows, data.test_rows
-    if isinstance(data.task, Regression):
-        model = HistGradientBoostingRegressor(categorical_features=categories, random_state=0)
-        return error(data, model.fit(x[seen], data.y[seen]).predict(x[test])[:, None])
-    model = HistGradientBoostingClassifier(categorical_features=categories, random_state=0)
-    predicted = np.zeros((len(test), data.task.n_outputs))
-    model.fit(x[seen], data.y[seen])
-    predicted[:, model.classes_] = model.predict_proba(x[test])
-    return error(data, predicted)
+    return error(data, score_boosting(data, data.task.metrics[0], on_test=True).predicted)
 
 
 def sweep_error(table: str, with_boosting: bool, **options: Any) -> float:

@@ -224,10 +224,12 @@ def _separator(lines: list[str]) -> str:
     decimal commas upset.
     """
 
-    def n_table_rows(separator: str) -> int:
+    def row_lengths(separator: str) -> list[int]:
         lines = io.StringIO(_single_spaced(text) if separator == " " else text, newline="")
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+        return [len(r) for r in csv.reader(lines, delimiter=separator, skipinitialspace=True) if r]
+
+    def n_table_rows(separator: str) -> int:
+        return max(Counter(n for n in row_lengths(separator) if n > 1).values(), default=0)
 
     text = "".join(lines)
     filled = [line.strip() for line in lines if line.strip()]
@@ -236,6 +238,8 @@ def _separator(lines: list[str]) -> str:
         return best
     if best == "," and "," not in filled[0] and all(map(is_value, filled[1:])):
         return ";"  # one column, with decimal commas
+    if best != "," and _are_scattered(row_lengths(best)):
+        return ","  # one column of text, some of whose sentences have a semicolon or a bar
     if n_table_rows(best) == 0 and " " in filled[0]:
         return " " if n_table_rows(" ") >= max(2, len(filled) - 1) else best
     # Where runs of spaces line the columns up, a tab among them is only more padding.
@@ -243,3 +247,11 @@ def _separator(lines: list[str]) -> str:
     if best == "\t" and n_padded > len(filled) / 2 and n_table_rows(" ") == len(filled):
         return " "
     return best
+
+
+def _are_scattered(row_lengths: list[int]) -> bool:
+    """Whether the rows of several cells are few and far apart, unlike a table below a title."""
+    split = [row for row, n_cells in enumerate(row_lengths) if n_cells > 1]
+    if not split or split[0] == 0 or len(split) > len(row_lengths) / 2:
+        return False
+    return len(split) == 1 or split[-1] - split[0] >= 1.5 * len(split)

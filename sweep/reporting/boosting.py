@@ -21,6 +21,7 @@ MOST_LEVELS = 255  # of a category, in scikit-learn; rarer ones share the last
 
 @dataclass(frozen=True)
 class Boosting:
+    predicted: np.ndarray
     scores: Scores
     is_sampled: bool  # it trained on a part of the rows only
 
@@ -37,13 +38,14 @@ def score_boosting(data: Dataset, metric: str, on_test: bool) -> Boosting:
     most_rows = max(FEWEST_ROWS, MOST_WORK // (n_columns * n_trees * len(splits)))
     rounds = min(ROUNDS, MOST_TREES // n_trees)
     with threadpool_limits(1, "openmp"):  # for the reason given at `single_threaded`
-        predicted = [
+        parts = [
             _predict(data, metric, rounds, fold, sample_rows(train, most_rows), scored)
             for fold, train, scored in splits
             if len(scored)
         ]
-    scores = data.task.scores(truth, data.task.bounded(np.concatenate(predicted)))
-    return Boosting(scores, any(len(train) > most_rows for _, train, _ in splits))
+    predicted = data.task.bounded(np.concatenate(parts))
+    is_sampled = any(len(train) > most_rows for _, train, _ in splits)
+    return Boosting(predicted, data.task.scores(truth, predicted), is_sampled)
 
 
 def _predict(

@@ -12,18 +12,17 @@ import numpy as np
 from sweep.columns.encoder import Encoder
 from sweep.columns.levels import MANY_LEVELS
 from sweep.columns.number import NumberColumn
+from sweep.search.bags import Bag, as_stored, bags_of, n_topics_of
 from sweep.search.ridge import ridge_weights
 from sweep.train.dataset import Dataset, HintKind, sample_rows
 
 PARTS = 5
 MOST_TARGETS = 16  # more classes than this are folded into this many numbers
 MOST_STATISTICS = 120  # hints; past this, the columns with the fewest levels get none
-TOPICS, MOST_TOPICS = 12, 96  # for one column, and for all
 PRIOR_ROWS = 5  # a level's mean is drawn to the overall one as if by this many rows
 PENALTY = 1.0  # of the ridge regression
 LEVEL_INPUT = 0.3  # what a level is worth to it, where a whole text is worth 1
 _MOST_RIDGE_VALUES = 8_000_000  # in its matrix; more rows than hold these are not fitted to
-_MOST_TOPIC_ROWS = 5_000
 Tensors = dict[str, np.ndarray]
 
 
@@ -49,13 +48,13 @@ def with_hints(
     if not len(many) and not encoder.n_slots:
         return data, {}
     fits, y = _fits(data, times), encoder.target.as_numbers(data.y, MOST_TARGETS)
-    y = y * data.is_seen[:, None]  # a wild target among the others must not even be squared
+    y = y * data.is_seen[:, None]  # other rows' targets may be wild enough to overflow
     means = np.einsum("rf,rt->ft", fits.uses, y) / fits.uses.sum(0)[:, None]
     centred = (y[:, None] - means).astype(np.float32)  # (rows, fits, targets)
 
     counted = np.sort(many[np.argsort(-n_codes[many])][: MOST_STATISTICS // (1 + y.shape[1])])
     statistics = [_statistics(data.codes[:, c], n_codes[c], centred, fits) for c in counted]
-    bags = _bags(data, encoder)
+    bags = bags_of(data, encoder)
     weights, guesses = _ridge(data, n_codes, bags, centred, fits)
 
     every_row = np.arange(len(y))
@@ -85,7 +84,7 @@ def with_hints(
         "slot_start": np.repeat(_starts([len(bag.rarity) for bag in bags]), n_slots),
         "slot_edges": np.cumsum([0, *n_slots]),
         "rarity": stacked([bag.rarity for bag in bags]),
-        "topics": stacked([bag.topics for bag in bags], _n_topics(encoder)),
+        "topics": stacked([bag.topics for bag in bags], n_topics_of(encoder)),
         "center": center,
         "scale": scale,
     }
@@ -110,7 +109,8 @@ def _fits(data: Dataset, times: np.ndarray | None) -> Fits:
         mask = np.zeros(len(data.y), bool)
         mask[rows] = True
         place = places.setdefault(np.packbits(mask).tobytes(), len(places))
-        masks.extend([mask] if place == len(masks) else [])
+        if place == len(masks):
+            masks.append(mask)
         return place
 
     of_fold = np.array([place_of(rows) for rows in data.train_rows])
@@ -134,55 +134,7 @@ def _statistics(codes: np.ndarray, n_codes: int, centred: np.ndarray, fits: Fits
     # As if every fit had as many rows as the largest, so that a count means the same in all.
     n_rows = fits.uses.sum(0)
     log_counts = np.log1p(counts * n_rows.max() / n_rows)
-    return _as_stored(np.concatenate([log_counts[:, :, None], means], 2))
-
-
-@dataclass(frozen=True)
-class Bag:
-    """One worded column. Its token 0, which stands for none, has a place but no weight."""
-
-    matrix: Any  # sparse (rows, 1 + pieces): TF-IDF, with rows of length 1
-    rarity: np.ndarray  # (1 + pieces,)
-    topics: np.ndarray  # (1 + pieces, topics)
-
-
-def _bags(data: Dataset, encoder: Encoder) -> list[Bag]:
-    from scipy import sparse
-
-    bags, end = [], 0
-    for column in encoder.worded_columns:
-        tokens, end = data.tokens[:, end : end + column.n_slots], end + column.n_slots
-        lengths, pieces = np.count_nonzero(tokens, 1), tokens[tokens > 0]
-        is_seen = np.repeat(data.is_seen, lengths)
-        n_rows = np.bincount(pieces[is_seen], minlength=1 + column.n_pieces)
-        rarity = _as_stored(1 + np.log((1 + len(data.seen_rows)) / (1 + n_rows)))
-        rarity[0] = 0
-        layout = rarity[pieces], pieces, np.append(0, lengths.cumsum())
-        matrix = sparse.csr_array(layout, (len(tokens), len(rarity)))
-        matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(1)), lengths)
-        sample = matrix[sample_rows(data.seen_rows, _MOST_TOPIC_ROWS)]
-        bags.append(Bag(matrix, rarity, _as_stored(_topics(sample, _n_topics(encoder)))))
-    return bags
-
-
-def _n_topics(encoder: Encoder) -> int:
-    return max(1, min(TOPICS, MOST_TOPICS // max(1, len(encoder.worded_columns))))
-
-
-def _topics(matrix: Any, n_topics: int) -> np.ndarray:
-    """Its first right singular vectors, roughly, by a few rounds of subspace iteration.
-
-    scikit-learn's `randomized_svd` does the same, but importing it takes a second of the budget.
-    """
-    rng = np.random.default_rng(0)
-    basis = rng.standard_normal((matrix.shape[0], n_topics + 6), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(matrix @ (matrix.T @ basis))[0]
-    directions = matrix.T @ basis
-    strengths, turn = np.linalg.eigh((directions.T @ directions).astype(np.float64))
-    strongest = np.flatnonzero(strengths > 1e-4 * strengths[-1])[::-1][:n_topics]
-    topics = directions @ turn[:, strongest] / np.sqrt(strengths[strongest])
-    return np.pad(topics, ((0, 0), (0, n_topics - len(strongest))))
+    return as_stored(np.concatenate([log_counts[:, :, None], means], 2))
 
 
 def _ridge(
@@ -220,8 +172,3 @@ def _scaling(hints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _starts(sizes: Any) -> np.ndarray:
     return np.cumsum([0, *sizes], dtype=np.int64)[:-1]
-
-
-def _as_stored(table: np.ndarray) -> np.ndarray:
-    """Rounded to float16 as a model stores it, so that training sees what serving will."""
-    return table.astype(np.float16).astype(np.float32)

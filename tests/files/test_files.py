@@ -320,3 +320,11 @@ def test_an_odd_row_keeps_its_place_or_is_named(save, monkeypatch, block, line, 
     else:
         cells = read_raw(path, ReadOptions()).frame.to_numpy().tolist()
         assert cells[300] == expected and cells[:300] == cells[301:]
+
+
+@pytest.mark.parametrize("mark", ";|\t")
+@pytest.mark.parametrize("marked", [{3}, {0, 4, 8}])
+def test_one_column_of_text_may_hold_other_separators(save, mark, marked):
+    texts = [f"fine{mark if row in marked else ''} as they go {row}" for row in range(10)]
+    frame = read_raw(save("\n".join(["review", *texts])), ReadOptions()).frame
+    assert frame["review"].tolist() == texts
