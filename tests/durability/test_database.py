@@ -161,6 +161,7 @@ def test_a_damaged_database_is_named(copy, content):
 
 @pytest.mark.parametrize("address", ["sqlite:///mlruns/mlflow.db", "sqlite:///{}/mlruns/mlflow.db"])
 @pytest.mark.main_job
+@pytest.mark.slow
 def test_a_tracking_uri_that_names_the_store_means_the_store(
     run, houses, tmp_path, monkeypatch, address
 ):

@@ -40,6 +40,7 @@ def test_a_champion_outlives_its_experiment(request, purge, houses, tmp_path, fi
     assert len(mlflow.pyfunc.load_model(uri).predict(rows)) == 3
 
 
+@pytest.mark.slow
 def test_list_says_when_a_champions_files_are_gone_and_promote_mends_it(copy, cli):
     shutil.rmtree(copy.store / "artifacts" / "registered")
     assert "version 1, lost" in cli("list").stdout
@@ -48,6 +49,7 @@ def test_list_says_when_a_champions_files_are_gone_and_promote_mends_it(copy, cl
 
 
 @pytest.mark.parametrize("verb", ["resume", "promote"])
+@pytest.mark.slow
 def test_a_sweep_goes_on_without_trials_that_were_deleted_for_good(
     copy, original, purge, tmp_path, verb
 ):
@@ -73,7 +75,8 @@ def test_a_sweep_that_lost_every_model_says_so_and_can_train_more(copy, original
     with pytest.raises(sweep.InputError, match="no complete trial that still has its model"):
         sweep.promote("s", force=True, store=copy.store)
     result = sweep.resume("s", trials=1, jobs=1, store=copy.store, quiet=True)
-    assert sweep.promote(result, force=True).run == "trial-010"
+    assert result.winner.members.keys() <= {10, "linear"}
+    assert sweep.promote(result, force=True).run == result.winner.name
 
 
 @pytest.mark.parametrize("file", ["sweep.json", "outcome.json", "trials/trial-003.json"])

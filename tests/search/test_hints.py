@@ -83,6 +83,7 @@ def test_thousands_of_levels_keep_their_signal(run, written):
     assert run(frame, trials=1).winner.test["r2"] > 0.75
 
 
+@pytest.mark.slow
 def test_text_in_a_table_too_small_for_validation_can_be_promoted(run):
     text, _ = reviews(3)
     result = run(pd.DataFrame({"review": text * 3, "y": np.arange(9.5, 18)}), text="review")

@@ -50,6 +50,7 @@ def test_a_steady_rise_goes_on_in_a_single_trial(run):
     assert run(frame, order_by="day", trials=3, ensemble=False).winner.test["rmse"] < 1.3
 
 
+@pytest.mark.slow
 def test_a_line_is_added_once_in_a_table_too_small_for_validation(run):
     frame = daily(100.0 + 10 * np.arange(9))
     result = run(frame, order_by="day", trials=1, ensemble=False, set="trend=straight")

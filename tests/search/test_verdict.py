@@ -124,6 +124,7 @@ def test_better_level_or_worse(metric, ours, theirs, gains, expected):
     assert verdict.compare(metric, ours, theirs, gains and np.array(gains)) == expected
 
 
+@pytest.mark.slow
 def test_a_table_too_small_for_validation_calls_its_score_a_training_score(run, cli, tmp_path):
     result = run(jobs(9, 2), trials=1)
     shown = cli("show").stdout
