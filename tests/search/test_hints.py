@@ -60,7 +60,7 @@ def test_no_hint_knows_its_own_target_or_one_that_its_fold_did_not_train_on(opti
 
 def test_ridge_matches_scikit_learn():
     rng = np.random.default_rng(0)
-    x = sparse.random_array((200, 50), density=0.1, rng=rng, dtype=np.float32).tocsr()
+    x = sparse.csr_array(rng.random((200, 50), np.float32) * (rng.random((200, 50)) < 0.1))
     y, uses = rng.normal(size=(200, 2, 3)).astype(np.float32), rng.random((200, 2)) < 0.7
     weights = ridge_weights(x, y, uses.astype(np.float32), 2.0)
     for fit, rows in enumerate(uses.T):
