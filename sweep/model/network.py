@@ -114,12 +114,12 @@ class Blend(nn.Module):
 
     def __init__(self, model: StoredModel, task: Task) -> None:
         super().__init__()
-        networks = [Network(m.spec, task, _as_tensors(m.tensors)) for m in model.members]
+        networks = [Network(m.spec, task, as_tensors(m.tensors)) for m in model.members]
         self.networks, self.shares = nn.ModuleList(networks), [m.share for m in model.members]
         self.task, self.rows_per_pass = task, min(network.rows_per_pass for network in networks)
         self.folds, self.hints = networks[0].folds, None
         if any(network.features.has_hints for network in networks):
-            self.hints = Hints(_as_tensors(model.hints))
+            self.hints = Hints(as_tensors(model.hints))
             n_rows = max(16, 2**21 // self.hints.values_per_row)
             self.rows_per_pass = min(self.rows_per_pass, n_rows)
         self.requires_grad_(False)
@@ -147,7 +147,7 @@ class Blend(nn.Module):
         return predicted
 
 
-def _as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
     return {name: torch.tensor(array) for name, array in arrays.items()}
 
 

@@ -20,9 +20,8 @@ def blended(folder: SweepFolder, shares: dict[MemberKey, float], part: str) -> n
 
 def candidates_of(trials: list[TrialRecord], data: Dataset, metric: str) -> dict[MemberKey, int]:
     """The trials that may join a blend, each with the number of its weights that would serve."""
-    n_served = data.n_folds - data.first_served
     best = [trial for trial in ranked(trials, metric)[:CANDIDATES] if trial.has_model]
-    return {trial.number: trial.n_weights * n_served // data.n_folds for trial in best}
+    return {trial.number: trial.n_weights * data.n_served // data.n_folds for trial in best}
 
 
 def build_ensemble(

@@ -104,9 +104,12 @@ def order_in(seen: SeenRecord, raw: RawTable) -> np.ndarray | None:
     return column.parse_or_gap(raw.frame.iloc[:, place], raw.dialect)
 
 
-def token_sums(tokens: np.ndarray) -> list[np.ndarray]:
-    """One column that is equal where the rows' texts are, or none if there is no text."""
-    return [np.einsum("rs,rs->r", tokens, tokens, dtype=np.int64)] if tokens.shape[1] else []
+def compared_columns(
+    numbers: np.ndarray, codes: np.ndarray, tokens: np.ndarray
+) -> list[np.ndarray]:
+    """Columns that are equal where rows' inputs are. One sum of squares stands for all tokens."""
+    of_text = [np.einsum("rs,rs->r", tokens, tokens, dtype=np.int64)] if tokens.shape[1] else []
+    return [*numbers.T, *codes.T, *of_text]
 
 
 def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
@@ -115,9 +118,9 @@ def _are_copies(data: Dataset, inputs: Encoded, y: np.ndarray) -> np.ndarray:
     In a table of a few yes-or-no columns every new row equals some seen row. Leaving those out
     would score a model on the oddest rows alone.
     """
-    seen_columns = [*data.numbers.T, *data.codes.T, *token_sums(data.tokens)]
+    seen_columns = compared_columns(data.numbers, data.codes, data.tokens)
     seen = row_hashes([*seen_columns, data.y], len(data.y))[data.seen_rows]
-    new = row_hashes([*inputs.numbers.T, *inputs.codes.T, *token_sums(inputs.tokens), y], len(y))
+    new = row_hashes([*compared_columns(*inputs), y], len(y))
     distinct, first_place, counts = np.unique(seen, return_index=True, return_counts=True)
     place = np.searchsorted(distinct, new).clip(max=len(distinct) - 1)
     is_equal = distinct[place] == new

@@ -14,11 +14,11 @@ from sweep.files.reader import read_raw
 from sweep.messages import InputError, counted, quoted
 from sweep.search.overlap import (
     NewRows,
+    compared_columns,
     describe_overlap,
     find_overlap,
     groups_in,
     order_in,
-    token_sums,
 )
 from sweep.tracking.records import SeenRecord
 from sweep.train.dataset import TEST, Dataset
@@ -57,7 +57,7 @@ def with_test_file(
     fair = raw._replace(frame=raw.frame[is_fair])
     groups = groups_in(seen, fair)
     units = units_of_test_file(
-        [*numbers.T, *codes.T, *token_sums(tokens)],
+        compared_columns(numbers, codes, tokens),
         y,
         group_numbers(groups) if groups else None,
         order_in(seen, fair),

@@ -96,6 +96,10 @@ class Dataset:
         """The folds before this one only validate."""
         return self.n_val_folds if self.n_final_folds else 0
 
+    @property
+    def n_served(self) -> int:
+        return self.n_folds - self.first_served
+
     @cached_property
     def has_validation(self) -> bool:
         return bool(self.fold.max() >= 0)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from sweep.model.layers import EMBEDDING_SIZE, FIRST_SERVED, layers_of, linears
-from sweep.model.network import Layers, Network
+from sweep.model.network import Layers, Network, as_tensors
 from sweep.model.spec import Spec
 from sweep.train import explicit
 from sweep.train.batches import Batches
@@ -81,8 +81,7 @@ class Trial:
         """The best epoch's networks, as a model stores them."""
         learnt, last = self.step.kept_tensors(), linears(self.layers)[-1]
         # Averaging the folds softens their answer too, so there half the correction is best.
-        n_served = self.data.n_folds - self.data.first_served
-        temperature = self.validation.kept_temperature ** (1 if n_served == 1 else 0.5)
+        temperature = self.validation.kept_temperature ** (1 if self.data.n_served == 1 else 0.5)
         calibrated = {name: learnt[name] / temperature for name in (last.weight, last.bias)}
         fixed = {f"features.{name}": tensor for name, tensor in self.features.state_dict().items()}
         if self.trend:
@@ -96,7 +95,7 @@ def _scored(
     result: TrialResult, spec: Spec, tensors: dict[str, np.ndarray], data: Dataset
 ) -> TrialResult:
     """On the CPU, where it will be served: a GPU may round to TF32, and `promote` checks scores."""
-    network = Network(spec, data.task, {name: torch.tensor(t) for name, t in tensors.items()})
+    network = Network(spec, data.task, as_tensors(tensors))
 
     @torch.inference_mode()
     def predict(rows: np.ndarray, fold: int | None) -> np.ndarray:
