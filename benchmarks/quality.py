@@ -38,7 +38,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
 
 
 def error(data: Dataset, predicted: np.ndarray) -> float:
-    y = data.test_y
+    y = data.truth_of["test"].y
     truth = y[:, None] if isinstance(data.task, Regression) else np.eye(data.task.n_outputs)[y]
     return float(np.sqrt(np.square(predicted - truth).sum(1).mean()))
 

@@ -11,6 +11,7 @@ from sweep.promotion.promote import Promotion, promote_sweep, roll_back
 from sweep.serving.export.folder import Export, check_export, export_model
 from sweep.tracking.folder import SweepFolder, check_name, store_path
 from sweep.tracking.registry import Registry, is_registered
+from sweep.train.cuts import Cut
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp
@@ -29,6 +30,7 @@ def promote(
     *,
     trial: int | str | None = None,
     as_: str | None = None,
+    threshold: str | float | None = None,
     test: Any = None,
     force: bool = False,
     store: str | Path | None = None,
@@ -36,14 +38,16 @@ def promote(
     """Register a sweep's winner, or one `trial`, under the name `as_`, and move `@champion` to it.
 
     Unless `force`, it must take the champion's columns, give its classes, and score no worse on
-    the test split that they share, or on `test`, a path or a DataFrame.
+    the test split that they share, or on `test`, a path or a DataFrame. `threshold` gives a
+    model of two classes its cut: `0.3`, `"recall=0.8"` or `"precision=0.5"`.
     """
+    cut = None if threshold is None else Cut.parse(threshold)
     if name is None or isinstance(name, str):
         folder = SweepFolder.find(store_path(store), name)
     else:
         folder = name.folder
     model = folder.record().model_name if as_ is None else check_name(as_, "model")
-    return promote_sweep(folder, trial, model, test, force)
+    return promote_sweep(folder, trial, model, cut, test, force)
 
 
 def rollback(model: str | Promotion, *, store: str | Path | None = None) -> Promotion:
@@ -83,12 +87,14 @@ def predict(
     data: str | Path,
     output: str | Path | None = None,
     *,
+    interval: float | None = None,
     store: str | Path | None = None,
     quiet: bool = False,
     **reading: Any,
 ) -> "Predicted":
     """Write the rows of the file `data`, with their answers, to `output` or to standard output.
 
+    `interval=0.9` adds the bounds that hold 90% of the true amounts.
     `reading` takes `sheet`, `header`, `decimal_comma`, `decimal_point`, `day_first`, `month_first`.
     """
     from sweep.columns.options import ReadOptions
@@ -101,7 +107,7 @@ def predict(
     output_format(path)  # a slip is refused before the model takes its time to load
     if path and path.is_file() and path.samefile(Path(data).expanduser()):
         raise InputError(f"{path} is the input. Give -o another file, so that it stays as it is.")
-    return predict_file(load(model, store=store), reader, path, quiet)
+    return predict_file(load(model, store=store), reader, path, quiet, interval)
 
 
 def serve(

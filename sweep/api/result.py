@@ -4,7 +4,9 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from sweep.messages import InputError
+from sweep.search.ensemble import blended
 from sweep.surroundings import borrowed
+from sweep.tracking import sentences
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
 
@@ -31,6 +33,48 @@ class SweepResult(Standings):
         )
 
     @property
+    def out_of_fold_predictions(self) -> "pd.DataFrame":
+        """The winner's answers for the validation rows, each by networks that did not train on it.
+
+        They have the columns of `predict`, and the input's index. A file's rows count from 0.
+        """
+        if not self.record.data.has_validation:
+            raise InputError(f'"{self.name}" had too few rows to spare any for validation.')
+        return self._predictions("val")
+
+    @property
+    def test_predictions(self) -> "pd.DataFrame":
+        """The same for the test rows, by the model that serves."""
+        if not self.outcome:
+            raise InputError(
+                f'"{self.name}" is {self.state}, and its test rows are scored when it ends. Wait '
+                f"for that, or end it with `{self.folder.resume_command}`."
+            )
+        return self._predictions("test")
+
+    def _predictions(self, part: str) -> "pd.DataFrame":
+        import pandas as pd
+
+        data = self.folder.dataset()
+        if not self.winner:
+            raise InputError(f'"{self.name}" has no complete trial, so it has no predictions.')
+        if not data.source_rows.size:
+            raise InputError(
+                f'"{self.name}" is a sweep of version 0.1.0, which did not keep the places of its '
+                "rows. Run a new sweep."
+            )
+        predicted = blended(self.folder, self.winner.members, part)
+        places, index = data.source_rows[data.rows_of[part]], self.folder.index(part)
+        columns = data.task.named_answers(predicted, self.winner.decision)
+        frame = pd.DataFrame(columns, places if index is None else index).infer_objects()
+        return frame.iloc[places.argsort()]
+
+    @property
+    def verdict(self) -> list[str]:
+        """How good the winner is, in plain sentences."""
+        return sentences.verdict(self)
+
+    @property
     def study(self) -> "optuna.Study":
         with borrowed():
             from sweep.search.study import load_study
@@ -39,7 +83,7 @@ class SweepResult(Standings):
 
     def to_dict(self) -> dict[str, Any]:
         shown = {"number", "state", "run_id", "epochs_trained", "best_epoch", "params"}
-        shown |= {"train", "val", "seconds", "note", "traceback", "run_deleted"}
+        shown |= {"train", "val", "seconds", "note", "traceback", "run_deleted", "decision"}
         outcome = self.outcome.model_dump() if self.outcome else {}
         return {
             "name": self.name,
@@ -47,6 +91,8 @@ class SweepResult(Standings):
             "task": self.task,
             "target": self.record.target,
             "metric": self.metric,
+            "positive": self.record.positive_name,
+            "verdict": self.verdict,
             "experiment_id": self.folder.experiment_id(),
             "rows": self.record.data.rows,
             "test_rows": self.record.data.test_rows,
@@ -54,6 +100,7 @@ class SweepResult(Standings):
             "has_validation": self.record.data.has_validation,
             "winner": asdict(self.winner) if self.winner else None,
             "ensemble": outcome.get("ensemble"),
+            "cuts": outcome.get("cuts", []),
             "baselines": outcome.get("baselines", {}),
             "notes": [*dict.fromkeys([*self.record.data.notes, *outcome.get("notes", [])])],
             "trials": [trial.model_dump(include=shown) for trial in self.trials],

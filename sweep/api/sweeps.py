@@ -36,6 +36,7 @@ def run(
     space: "SpaceSource" = "default",
     set: "Settings" = (),
     metric: str | None = None,
+    threshold: str | float | None = None,
     seed: int = 0,
     jobs: int | None = None,
     device: str = "auto",
@@ -52,7 +53,7 @@ def run(
     """Find the best network for `target` in `data`, a path or a DataFrame.
 
     The options are those of `sweep run`. `reading` takes those on how the table is read, such as
-    `task`, `drop`, `group_by` and `order_by`. Ctrl-C keeps the finished trials, then raises.
+    `task`, `positive`, `weight` and `order_by`. Ctrl-C keeps the finished trials, then raises.
     """
     started, seconds = clock.monotonic(), options.parse_time(time)
     options.check_whole("trials", trials, 1, 10**6)
@@ -69,12 +70,15 @@ def run(
         from sweep.search.space_file import load_space
         from sweep.tracking.folder import store_path
         from sweep.tracking.store import check_ready_for_runs, free_name
+        from sweep.train.cuts import Cut
 
+        cut = None if threshold is None else Cut.parse(threshold)
         searched = load_space(space, set).changed({} if ensemble else {"ensemble": False})
         root = store_path(store)
         check_ready_for_runs(root)
         free_name(root, name)
-        from sweep.search.prepare import choose_metric, create_sweep, library_versions, prepare
+        from sweep.search.objective import choose_cut, choose_metric, space_for
+        from sweep.search.prepare import create_sweep, library_versions, prepare
         from sweep.search.sizing import check_limits
 
         read_options = ReadOptions(target=target, **reading)
@@ -82,9 +86,11 @@ def run(
         prepared = prepare(
             data, read_options, n_folds, test_size, test, seed, metric, searched.final_networks
         )
+        objective = choose_metric(metric, prepared.data)
         check_limits(searched, prepared.data)
         typed = {"target": target} | reading
         typed |= dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)
+        typed |= dict(threshold=threshold)
         typed |= dict(folds=folds, test_size=test_size, test=test, prune=prune, ensemble=ensemble)
         with stop_on_ctrl_c() as stop:
             folder = create_sweep(
@@ -92,10 +98,11 @@ def run(
                 name,
                 prepared,
                 command=options.command_line(data, typed, run.__kwdefaults__ or {}),
-                metric=choose_metric(metric, prepared.data),
+                metric=objective,
+                cut=choose_cut(cut, objective, prepared.data),
                 seed=seed,
                 space_name=str(space) if isinstance(space, str | Path) else "custom",
-                space=searched.to_dict(),
+                space=space_for(objective, searched).to_dict(),
                 versions=library_versions(__version__),
                 prune=prune,
                 trials=trials,

@@ -15,6 +15,12 @@ def option(flag: str, metavar: str | None, text: str) -> Any:
 
 Store = Annotated[str | None, option("--store", "DIR", "The store; else $SWEEP_STORE or ./mlruns.")]
 Json = Annotated[bool, option("--json", None, "Print one JSON object.")]
+Threshold = Annotated[
+    str | None,
+    option(
+        "--threshold", "CUT", "When to flag the positive class: 0.3, recall=0.8, precision=0.5."
+    ),
+]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A sweep, as `sweep list` names it.")]
 NameOrLatest = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="A sweep; else the latest.")

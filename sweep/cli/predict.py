@@ -28,6 +28,9 @@ def predict(
             "-o", "--output", metavar="FILE", help=".csv, .tsv, .parquet or .jsonl; else CSV here."
         ),
     ] = None,
+    interval: Annotated[
+        float | None, option("--interval", "SHARE", "0.9 adds bounds that hold 90% of the amounts.")
+    ] = None,
     sheet: reading.Sheet = None,
     header: reading.Header = None,
     decimal_comma: reading.DecimalComma = None,
@@ -41,6 +44,7 @@ def predict(
         model,
         data,
         None if output == "-" else output,
+        interval=interval,
         store=store,
         sheet=sheet,
         header=header,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sweep
-from sweep.cli.options import Json, Name, Store, option
+from sweep.cli.options import Json, Name, Store, Threshold, option
 
 if TYPE_CHECKING:
     from sweep.promotion.promote import Promotion
@@ -21,6 +21,7 @@ def promote(
     as_: Annotated[
         str | None, option("--as", "MODEL", "The model's name; else <file>-<target>.")
     ] = None,
+    threshold: Threshold = None,
     test: Annotated[
         str | None, option("--test", "FILE", "Compare with the champion on these rows.")
     ] = None,
@@ -31,7 +32,9 @@ def promote(
     json: Json = False,
 ) -> None:
     """Register a sweep's winner and make it the champion."""
-    move = sweep.promote(name, trial=trial, as_=as_, test=test, force=force, store=store)
+    move = sweep.promote(
+        name, trial=trial, as_=as_, threshold=threshold, test=test, force=force, store=store
+    )
     _print(move, json)
     if not json:
         where = f" --store {shlex.quote(store)}" if store else ""

@@ -16,6 +16,11 @@ Target = Annotated[str | None, _option("--target", "COL", "The column to predict
 Task = Annotated[
     str | None, _option("--task", "TASK", "regression, binary or multiclass; else decided for you.")
 ]
+Positive = Annotated[
+    str | None,
+    _option("--positive", "LABEL", "Of two classes, the one to find; else 1 or the rarer."),
+]
+Weight = Annotated[str | None, _option("--weight", "COL", "How much each row counts.")]
 Drop = Annotated[list[str] | None, _option("--drop", "COL", "Ignore a column. Repeat for more.")]
 GroupBy = Annotated[
     str | None, _option("--group-by", "COL", "Keep rows that share this value in one split.")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sweep
-from sweep.cli.options import Json, Name, Store, option, with_reading_options
+from sweep.cli.options import Json, Name, Store, Threshold, option, with_reading_options
 from sweep.cli.reading import Data
 from sweep.cli.show import print_result
 
@@ -43,9 +43,13 @@ def run(
     metric: Annotated[
         str | None,
         option(
-            "--metric", "NAME", "rmse, mae, r2; or log_loss, accuracy, balanced_accuracy, f1, auc."
+            "--metric",
+            "NAME",
+            "rmse, mae, r2, mape, rmsle; or log_loss, accuracy, balanced_accuracy, f1, auc, "
+            "average_precision.",
         ),
     ] = None,
+    threshold: Threshold = None,
     seed: Annotated[int, option("--seed", "N", "For the split and the trials; else 0.")] = 0,
     jobs: Jobs = None,
     device: Device = "auto",

@@ -42,6 +42,9 @@ class Detected:
     notes: list[str] = field(default_factory=list)
     merged: Sequence[list[str]] = ()  # the spellings of each label that has several
 
+    def rows(self, chosen: np.ndarray) -> "Detected":
+        return replace(self, values=self.values[chosen])
+
     @cached_property
     def gaps(self) -> np.ndarray:
         if self.values.dtype.kind == "f":

@@ -25,7 +25,9 @@ class ReadOptions:
 
     target: str | None = None
     task: str | None = None
+    positive: str | None = None  # of two classes, the one that is looked for
     drop: Sequence[str] = ()
+    weight: str | None = None
     group_by: str | None = None
     order_by: str | None = None
     shuffle: bool = False  # split at random, even where the rows are in order of time

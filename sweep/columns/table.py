@@ -23,8 +23,9 @@ from .kinds import as_input, detect_measured
 from .number import NumberColumn
 from .options import ReadOptions
 from .suspicions import find_leaks, gap_code_notes, leak_note
-from .target import Target, detect_target, ordered_classes, with_classes
+from .target import Target, detect_target, ordered_classes, with_classes, with_positive
 from .time_order import telling_date, time_order_note
+from .weights import read_weights
 from .whole_codes import with_code_view
 from .wild_targets import wild_note, wild_rows
 
@@ -39,6 +40,7 @@ class RawTable(NamedTuple):
     frame: pd.DataFrame  # the cells as they were written
     dialect: Dialect
     notes: list[str]
+    row_labels: pd.Index | None = None  # a DataFrame's index
 
 
 class Ignored(NamedTuple):
@@ -54,6 +56,8 @@ class Table:
     inputs: list[Detected]
     target: Target | None
     y: np.ndarray  # float64 amounts, or int64 places in the target's classes
+    weights: Detected | None  # the column of --weight
+    source_rows: np.ndarray  # each row's place in the user's table, from 0
     groups: Detected | None  # the column of --group-by
     order: Detected | None  # the column of --order-by, or the date that the rows are in order of
     leaks: list[str]  # the names of inputs that give the target away
@@ -92,6 +96,10 @@ class Table:
     def order_values(self) -> np.ndarray | None:
         return None if self.order is None else self.order.values
 
+    @property
+    def weight_values(self) -> np.ndarray | None:
+        return None if self.weights is None else self.weights.values
+
     @cached_property
     def fingerprint(self) -> str:
         """Of the parsed content, so saving the table in another form leaves it as it is."""
@@ -103,17 +111,22 @@ class Table:
                 if not detected.keys:  # one bit pattern for every NaN, and for both zeros
                     values = np.where(detected.gaps, np.inf, values + 0.0)
                 digest.update(np.ascontiguousarray(values).data)
-        for extra in (self.group_numbers, self.order_values):
+        for extra in (self.group_numbers, self.order_values, self.weight_values):
             if extra is not None:
                 digest.update(np.ascontiguousarray(extra).data)
         return digest.hexdigest()[:16]
 
     def describe(self) -> dict[str, Any]:
+        target, classes = self.target, {}
+        if target and target.classes:
+            classes = {"classes": target.classes, "class_names": target.class_names}
+        if target and target.positive is not None:
+            classes["positive"] = target.classes[target.positive]
         return {
             "rows": self.rows,
-            "task": self.target and self.target.task,
-            "target": self.target and self.target.name,
-            **({"classes": self.target.classes} if self.target and self.target.classes else {}),
+            "task": target and target.task,
+            "target": target and target.name,
+            **classes,
             "columns": [{"name": name, **_facts(role)} for name, role in self.columns.items()],
             "notes": self.notes,
         }
@@ -121,14 +134,16 @@ class Table:
 
 def build_table(raw: RawTable, options: ReadOptions) -> Table:
     frame, notes, names = raw.frame, list(raw.notes), list(raw.frame.columns)
-    target_name, group_name, order_name = (
-        options.one(names, option) for option in ("target", "group_by", "order_by")
+    target_name, group_name, order_name, weight_name = (
+        options.one(names, option) for option in ("target", "group_by", "order_by", "weight")
     )
     not_inputs = dict.fromkeys(options.several(names, "drop"), "named in --drop")
     if group_name is not None:
         not_inputs[group_name] = "groups the rows"
+    if weight_name is not None:
+        not_inputs[weight_name] = "weights the rows"
     if target_name in not_inputs:
-        flag = "--group-by" if target_name == group_name else "--drop"
+        flag = {group_name: "--group-by", weight_name: "--weight"}.get(target_name, "--drop")
         raise InputError(f"{quoted(target_name)} is the target, so {flag} cannot name it.")
     choices = options.choices(names)
 
@@ -144,7 +159,7 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
     measured = {series.name: each for series, each in zip(wanted, found, strict=True) if each}
 
     # Then the target, since rows without one must not count in what follows.
-    labelled, row_numbers = None, np.arange(1, len(frame) + 1)
+    labelled, weights, keep = None, None, np.ones(len(frame), bool)
     if target_name is not None:
         task, labelled = detect_target(
             frame[target_name], measured.get(target_name), options.task, choices[target_name]
@@ -153,9 +168,15 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
         if n_gaps := np.count_nonzero(labelled.gaps):
             notes.append(f"Left out {counted(n_gaps, 'row')} with no {quoted(target_name)}.")
             keep = ~labelled.gaps
-            row_numbers = row_numbers[keep]
-            frame, labelled = frame[keep], replace(labelled, values=labelled.values[keep])
-            measured = {name: replace(m, values=m.values[keep]) for name, m in measured.items()}
+    if weight_name is not None:
+        weights = read_weights(frame[weight_name], raw.dialect, keep)
+        if n_weightless := np.count_nonzero(keep & (weights.values == 0)):
+            notes.append(f"Left out {counted(n_weightless, 'row')} with a weight of 0.")
+            keep = keep & (weights.values > 0)
+    source_rows = np.flatnonzero(keep)
+    if not keep.all():
+        frame, measured = frame[keep], {name: m.rows(keep) for name, m in measured.items()}
+        labelled, weights = labelled and labelled.rows(keep), weights and weights.rows(keep)
 
     # Last, each other column is an input or is ignored.
     def role(series: pd.Series) -> Detected | Ignored:
@@ -185,21 +206,23 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
             raise _no_inputs(columns)
         leaks = find_leaks(inputs, labelled, group_numbers(groups) if groups else None)
         notes += map(leak_note, leaks)
-        target, y = Target(labelled.column.name, task), labelled.values
+        target, y, column = Target(labelled.column.name, task), labelled.values, None
         if task != "regression":
             column, labels, y = ordered_classes(labelled)
             columns[column.name] = replace(labelled, column=column)
             target = with_classes(target, labels, from_text_file=raw.dialect.separator is not None)
+        target = with_positive(target, column, y, options.positive)
         is_wild = wild_rows(y) if task == "regression" else np.zeros(len(y), bool)
         if is_wild.any():
-            notes.append(wild_note(target.name, y, is_wild, row_numbers))
+            notes.append(wild_note(target.name, y, is_wild, source_rows + 1))
         if order is None and groups is None and not options.shuffle:
             tame = np.flatnonzero(~is_wild)
             numbers = target.as_numbers(target.fitted(y[tame]).encode(y[tame]), _MOST_TARGETS)
             if date := telling_date(inputs, tame, numbers):
                 order = date
                 notes.append(time_order_note(date.column.name))
-    return Table(raw.name, len(frame), columns, inputs, target, y, groups, order, leaks, notes)
+    of_rows = target, y, weights, source_rows, groups, order
+    return Table(raw.name, len(frame), columns, inputs, *of_rows, leaks, notes)
 
 
 def group_numbers(groups: Detected) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..messages import InputError, as_typed, listed, quoted, readable
+from ..messages import InputError, as_typed, did_you_mean, listed, quoted, readable
 from .category import CategoryColumn, as_category
 from .cells import BOOLEANS, INFINITIES, NOT_NUMBERS, Cells
 from .column import Detected, digest
@@ -27,6 +27,7 @@ _AMOUNT_WORD = re.compile(
     r"(rating|score|star|count|number|day|year|hour|price|cost|amount|total|sale|(bed|bath)?room)s?"
     r"|n|num|age|qty|quality|quantity"
 )
+_YES_OR_NO = BOOLEANS | {"-1": False}
 _LIMIT = 1e15  # keeps the square of a wild amount within float32
 _MOST_CODES = 12  # more integers than this are amounts, unless the column's name says otherwise
 
@@ -42,8 +43,11 @@ class Target:
     scale: float = 1.0
     spellings: Sequence[str] = ()  # of the classes, where a text file had TRUE for True
     floor: float | None = None  # no prediction is lower; None if training had a negative amount
+    positive: int | None = None  # of two classes, the place of the one that is looked for
 
     def __post_init__(self) -> None:
+        if self.positive is None and len(self.classes) == 2:  # format 1 looked for the second
+            object.__setattr__(self, "positive", 1)
         object.__setattr__(self, "classes", list(self.classes))
         object.__setattr__(self, "spellings", list(self.spellings))
 
@@ -150,6 +154,32 @@ def with_classes(target: Target, labels: list[Any], from_text_file: bool) -> Tar
             if all(str(kind(text)) == text and np.isfinite(float(text)) for text in texts):
                 return replace(target, classes=[kind(text) for text in texts])
     return replace(target, classes=texts)
+
+
+def with_positive(
+    target: Target, column: CategoryColumn | None, y: np.ndarray, given: str | None
+) -> Target:
+    """With the class that was given, or else the one that means yes, or else the rarer one."""
+    if column is None or len(target.classes) != 2:
+        if given is None:
+            return target
+        found = f"{len(target.classes):,} classes" if target.classes else "amounts"
+        raise InputError(
+            f"--positive needs a target of two classes, but {quoted(target.name)} has {found}. "
+            "Leave it out."
+        )
+    if given is not None:
+        if column.key(given) not in column.levels:
+            raise InputError(
+                f"--positive is {quoted(given)}, but {quoted(target.name)} has no such class. "
+                + did_you_mean(given, target.class_names)
+            )
+        return replace(target, positive=list(column.levels).index(column.key(given)))
+    meanings = [_YES_OR_NO.get(label_key(name)) for name in target.class_names]
+    if set(meanings) == {True, False}:
+        return replace(target, positive=meanings.index(True))
+    n_first, n_second = np.bincount(y, minlength=2)
+    return replace(target, positive=0 if n_first < n_second else 1)
 
 
 def _are_classes(name: str, known: np.ndarray) -> tuple[bool, list[str]]:

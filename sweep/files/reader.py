@@ -42,7 +42,7 @@ def read_raw(data: str | Path | pd.DataFrame, options: ReadOptions) -> RawTable:
     limits.check_size(len(data), 4 * data.size)
     notes: list[str] = []
     frame = as_saved(data, options.target, notes)
-    return RawTable("table", frame, find_dialect(frame, None, options), notes)
+    return RawTable("table", frame, find_dialect(frame, None, options), notes, data.index)
 
 
 class Reader:

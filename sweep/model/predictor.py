@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns.dialect import NO_DIALECT, Dialect
 from .answers import BasePredictor
 from .network import Blend
 from .storage import StoredModel, scores_in
@@ -49,13 +48,13 @@ class Predictor(BasePredictor):
 
 
 class _Pyfunc(Predictor):
-    def predict(self, rows: Any, dialect: Dialect = NO_DIALECT) -> pd.DataFrame:
+    def predict(self, rows: Any, *arguments: Any, **options: Any) -> pd.DataFrame:
         # MLflow turns a dict whose values are all lists of text into one row of lists.
         if isinstance(rows, pd.DataFrame) and len(rows) == 1:
             cells = rows.iloc[0].to_dict()
             if all(isinstance(cell, list | tuple | np.ndarray) for cell in cells.values()):
-                return super().predict(cells, dialect)
-        return super().predict(rows, dialect)
+                return super().predict(cells, *arguments, **options)
+        return super().predict(rows, *arguments, **options)
 
 
 def _load_pyfunc(data_path: str) -> Predictor:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,15 @@ import numpy as np
 import safetensors.numpy
 
 from ..messages import SweepError
+from .decision import MOST_PROBABLE, Decision
 from .spec import Spec
 
-# Format 2 adds text, hints, trends, and fields of the columns and the target. Where one is absent,
-# its default is what format 1 did.
+# Format 2 adds text, hints, trends, the decision, intervals, and fields of the columns and the
+# target. Where one is absent, its default is what format 1 did.
 FORMAT = 2
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
-_HINTS = "hints"  # stands where a member's name does, in the names of the tensors
+# These stand where a member's name does, in the names of the tensors.
+_HINTS, _INTERVALS = "hints", "intervals"
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,18 @@ class StoredModel:
     encoder: dict[str, Any]  # as `Encoder.to_dict` gives it
     members: list[Member]
     hints: dict[str, np.ndarray] = field(default_factory=dict)  # the tensors of `hints.py`
+    decision: Decision = MOST_PROBABLE
+    intervals: dict[str, np.ndarray] = field(default_factory=dict)  # those of `intervals.py`
 
     def save(self, folder: Path) -> None:
         tensors = {f"{m.name}/{key}": t for m in self.members for key, t in m.tensors.items()}
         tensors |= {f"{_HINTS}/{key}": tensor for key, tensor in self.hints.items()}
+        tensors |= {f"{_INTERVALS}/{key}": tensor for key, tensor in self.intervals.items()}
         weights = safetensors.numpy.save(tensors)
         members = [
             {"name": m.name, "share": m.share, "spec": m.spec.to_dict()} for m in self.members
         ]
-        content = {"members": members, "encoder": self.encoder}
+        content = {"members": members, "encoder": self.encoder, "decision": asdict(self.decision)}
         manifest = {"format": FORMAT, "sha256": _digest(content, weights)} | content
         folder.mkdir(parents=True, exist_ok=True)
         (folder / WEIGHTS).write_bytes(weights)
@@ -79,7 +84,10 @@ class StoredModel:
             return Member(name, share, Spec.from_dict(spec), tensors_of(name))
 
         members = [member(**fields) for fields in content["members"]]
-        return cls(content["encoder"], members, tensors_of(_HINTS))
+        decision = Decision(**content.get("decision", {}))
+        return cls(
+            content["encoder"], members, tensors_of(_HINTS), decision, tensors_of(_INTERVALS)
+        )
 
 
 def scores_in(tags: Mapping[str, str]) -> dict[str, float]:

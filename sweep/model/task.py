@@ -12,15 +12,22 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ..columns.target import Target
-from .metrics import METRICS
+from .decision import MOST_PROBABLE, Decision
+from .metrics import METRICS, Amounts, Labels, Truth
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+# These count an error by its ratio to the amount. Each takes logarithms of the amount plus this.
+RELATIVE_METRICS = {"mape": 0.0, "rmsle": 1.0}
+# How far past training's greatest logarithm an output may go. Or a wild one would be astronomical.
+LOG_HEADROOM = 1.0
+SMALLEST_STANDARDISED = 1e-7  # float32 cannot tell smaller differences in a standardised target
+
 
 class Task(ABC):
     name: ClassVar[str]
-    metrics: ClassVar[tuple[str, ...]]  # the first is the default objective
+    metrics: ClassVar[tuple[str, ...]]  # that a sweep can optimise; the first is the default
     plain_metric: ClassVar[str]  # the one that people find easiest to read
     fixed_keys: ClassVar[dict[str, Any]]  # of the spec; they hold whatever the space says
 
@@ -33,8 +40,13 @@ class Task(ABC):
     def answer_columns(self) -> list[str]: ...
 
     @abstractmethod
-    def answers(self, predicted: np.ndarray) -> list[np.ndarray]:
+    def answers(
+        self, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
+    ) -> list[np.ndarray]:
         """An array for each of `answer_columns`, from (rows, n_outputs)."""
+
+    def named_answers(self, predicted: np.ndarray, decision: Decision) -> dict[str, np.ndarray]:
+        return dict(zip(self.answer_columns, self.answers(predicted, decision), strict=True))
 
     @abstractmethod
     def link(self, outputs: "Tensor", rescaling: "Tensor") -> "Tensor":
@@ -58,15 +70,38 @@ class Task(ABC):
         """The metric to choose a blend by. One that counts right answers would fit noise."""
 
     @abstractmethod
-    def best_constant(self, y: np.ndarray, metric: str) -> np.ndarray:
+    def best_constant(self, truth: Truth, metric: str) -> np.ndarray:
         """The predicted values, (n_outputs,), that do best with no inputs."""
 
-    def score(self, metric: str, y: np.ndarray, predicted: np.ndarray) -> float:
-        return METRICS[metric](y, predicted)
+    def log_origin(self, metric: str) -> float | None:
+        """The standardised target from which a relative metric takes logarithms, or else None."""
+        return None
 
-    def scores(self, y: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    @abstractmethod
+    def beside(self, truth: Truth, predicted: np.ndarray, decision: Decision) -> Amounts | Labels:
+        """The predictions beside the truth, as the task's metrics take them."""
+
+    @property
+    def reported_metrics(self) -> tuple[str, ...]:
+        return self.metrics
+
+    @property
+    def positive_name(self) -> str | None:
+        return None
+
+    def score(
+        self, metric: str, truth: Truth, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
+    ) -> float:
+        return METRICS[metric].score(self.beside(truth, predicted, decision))
+
+    def scores(
+        self, truth: Truth, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
+    ) -> dict[str, float]:
         """Every metric of the task that is defined on these rows."""
-        values = {name: self.score(name, y, predicted) for name in self.metrics if len(y)}
+        if not len(truth.y):
+            return {}
+        rows = self.beside(truth, predicted, decision)
+        values = {name: METRICS[name].score(rows) for name in self.reported_metrics}
         # Float32 predictions give seven digits, and MLflow's tables show all that they are given.
         return {name: float(f"{value:.7g}") for name, value in values.items() if np.isfinite(value)}
 
@@ -80,7 +115,7 @@ class Regression(Task):
     floor: float | None = None  # the least amount that is predicted
 
     name = "regression"
-    metrics = ("rmse", "mae", "r2")
+    metrics = ("rmse", "mae", "r2", "mape", "rmsle")
     plain_metric = "r2"
     fixed_keys: ClassVar[dict[str, Any]] = {"calibration": "none"}
 
@@ -92,7 +127,9 @@ class Regression(Task):
     def answer_columns(self) -> list[str]:
         return ["prediction"]
 
-    def answers(self, predicted: np.ndarray) -> list[np.ndarray]:
+    def answers(
+        self, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
+    ) -> list[np.ndarray]:
         # Undoing a log can overflow on a wild row, and JSON has no infinity.
         finite = np.minimum(predicted[:, 0], np.finfo(np.float32).max, dtype=np.float64)
         amounts = finite * self.scale + self.mean
@@ -121,23 +158,52 @@ class Regression(Task):
     def row_losses(
         self, outputs: "Tensor", y: "Tensor", rescaling: "Tensor", metric: str
     ) -> "Tensor":
-        errors = self.link(outputs, rescaling) - self.link(y, rescaling)
-        return errors.abs_() if metric == "mae" else errors.square_()
+        predicted, actual = self.link(outputs, rescaling), self.link(y, rescaling)
+        if (origin := self.log_origin(metric)) is None:
+            errors = predicted - actual
+        else:
+            ratios = above(self.bounded(predicted), origin) / above(actual, origin)
+            errors = ratios.log()
+        return errors.abs_() if metric in ("mae", "mape") else errors.square_()
 
     def loss_name(self, metric: str) -> str:
-        return (
-            f"mean {'absolute' if metric == 'mae' else 'squared'} error of the standardised target"
-        )
+        size = "absolute" if metric in ("mae", "mape") else "squared"
+        target = "target's logarithm" if metric in RELATIVE_METRICS else "standardised target"
+        return f"mean {size} error of the {target}"
 
     def smooth_metric(self, metric: str) -> str:
-        return "mae" if metric == "mae" else "rmse"
+        return "rmse" if metric == "r2" else metric
 
-    def best_constant(self, y: np.ndarray, metric: str) -> np.ndarray:
-        return np.array([np.median(y) if metric == "mae" else y.mean()])
+    def best_constant(self, truth: Truth, metric: str) -> np.ndarray:
+        if (origin := self.log_origin(metric)) is None:
+            best = truth.quantile(truth.y, 0.5) if metric == "mae" else truth.mean(truth.y)
+        elif metric == "mape":
+            best = origin + factor_for_mape(truth, above(truth.y, origin))
+        else:
+            best = origin + np.exp(truth.mean(np.log(above(truth.y, origin))))
+        return np.array([best])
 
-    def score(self, metric: str, y: np.ndarray, predicted: np.ndarray) -> float:
-        """Errors are in the target's own units."""
-        return METRICS[metric](y, predicted) * (1 if metric == "r2" else self.scale)
+    def log_origin(self, metric: str) -> float | None:
+        if metric not in RELATIVE_METRICS:
+            return None
+        return -(RELATIVE_METRICS[metric] + self.mean) / self.scale
+
+    def beside(self, truth: Truth, predicted: np.ndarray, decision: Decision) -> Amounts:
+        return Amounts(truth, predicted[:, 0], self.mean, self.scale)
+
+
+def above(standardised: Any, origin: float) -> Any:
+    """How far a tensor or an array lies above `origin`. Always far enough to have a logarithm."""
+    return (standardised - origin).clip(min=SMALLEST_STANDARDISED)
+
+
+def factor_for_mape(truth: Truth, ratios: np.ndarray) -> float:
+    """What to multiply predictions by for the least MAPE. `ratios` are the truth over them.
+
+    A guess can be 1,000% too high but only 100% too low, so the best one lies below the median.
+    """
+    weights = (1 if truth.weights is None else truth.weights) / ratios
+    return truth._replace(weights=weights).quantile(ratios, 0.5)
 
 
 @dataclass(frozen=True)
@@ -146,9 +212,10 @@ class Classification(Task):
 
     classes: tuple[Any, ...]
     class_names: tuple[str, ...] = ()  # as text; by default as Python prints them
+    positive: int | None = None  # of two classes, the place of the one that is looked for
 
     name = "classes"
-    metrics = ("log_loss", "accuracy", "balanced_accuracy", "f1", "auc")
+    metrics = ("log_loss", "accuracy", "balanced_accuracy", "f1", "auc", "average_precision")
     plain_metric = "accuracy"
     fixed_keys: ClassVar[dict[str, Any]] = {"loss": "cross_entropy", "target_scaling": "standard"}
 
@@ -163,8 +230,11 @@ class Classification(Task):
             *(f"probability_{label}" for label in self.class_names or self.classes),
         ]
 
-    def answers(self, predicted: np.ndarray) -> list[np.ndarray]:
-        return [np.array(self.classes, object)[predicted.argmax(1)], *predicted.T.astype(float)]
+    def answers(
+        self, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
+    ) -> list[np.ndarray]:
+        places = decision.labels(predicted, self.positive)
+        return [np.array(self.classes, object)[places], *predicted.T.astype(float)]
 
     def link(self, outputs: "Tensor", rescaling: "Tensor") -> "Tensor":
         return outputs.softmax(2)
@@ -180,11 +250,24 @@ class Classification(Task):
     def smooth_metric(self, metric: str) -> str:
         return "log_loss"
 
-    def best_constant(self, y: np.ndarray, metric: str) -> np.ndarray:
-        return np.bincount(y, minlength=self.n_outputs) / len(y)
+    def best_constant(self, truth: Truth, metric: str) -> np.ndarray:
+        counts = np.bincount(truth.y, truth.weights, self.n_outputs)
+        return counts / counts.sum()
+
+    def beside(self, truth: Truth, predicted: np.ndarray, decision: Decision) -> Labels:
+        return Labels(truth, predicted, decision, self.positive)
+
+    @property
+    def reported_metrics(self) -> tuple[str, ...]:
+        """Neither of these two can be optimised alone: flagging every row gives a recall of 1."""
+        return self.metrics if self.positive is None else (*self.metrics, "precision", "recall")
+
+    @property
+    def positive_name(self) -> str | None:
+        return None if self.positive is None else self.class_names[self.positive]
 
 
 def task_of(target: Target) -> Task:
     if target.task == "regression":
         return Regression(target.mean, target.scale, target.floor)
-    return Classification(tuple(target.classes), tuple(target.class_names))
+    return Classification(tuple(target.classes), tuple(target.class_names), target.positive)

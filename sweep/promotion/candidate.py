@@ -3,22 +3,28 @@
 import hashlib
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from sweep.messages import InputError, SweepError
+from sweep.model.decision import Decision
 from sweep.model.predictor import Predictor
+from sweep.promotion.calibration import calibrate
+from sweep.promotion.tags import CUT_TAG, POSITIVE_TAG, THRESHOLD_TAG
 from sweep.search.ensemble import blended
 from sweep.search.resume import log_what_is_left
 from sweep.surroundings import single_threaded
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import MemberKey, Scores, TrialRecord
+from sweep.tracking.registry import Version
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import number
+from sweep.tracking.text import markdown, metric_name, number
+from sweep.train.cuts import Cut, check_two_classes, unmet_goal
 from sweep.train.dataset import Dataset, sample_rows
+from sweep.train.scoring import score
 
 _CHECKED_ROWS = 2000  # of the test rows, and of each fold's validation rows
 _TOLERANCE = 1e-4  # in standard deviations of the target, or in probability
@@ -32,6 +38,8 @@ class Candidate:
     run_id: str
     members: dict[MemberKey, float]
     val: Scores
+    decision: Decision
+    cut: Cut | None  # the rule by which `decision` was chosen
 
     @classmethod
     def choose(cls, folder: SweepFolder, trial: int | str | None) -> "Candidate":
@@ -57,12 +65,25 @@ class Candidate:
                 f"train more with `{folder.resume_command} --time 1m`."
             )
         if trial is None:
-            found = winner.name, winner.run_id, winner.members, winner.val
+            found = winner.name, winner.run_id, winner.members, winner.val, winner.decision
         else:
             single = _trial(sweep, str(trial))
-            found = single.name, single.run_id, {single.number: 1.0}, single.val
-        name, run_id, members, val = found
-        return None if run_id is None else cls(sweep, name, run_id, members, val)
+            found = single.name, single.run_id, {single.number: 1.0}, single.val, single.decision
+        name, run_id, members, val, decision = found
+        if run_id is None:
+            return None
+        return cls(sweep, name, run_id, members, val, decision, sweep.record.cut)
+
+    def with_cut(self, cut: Cut) -> "Candidate":
+        """The same networks, with a threshold that is chosen on their out-of-fold predictions."""
+        check_two_classes(self.data.task)
+        decision, scores = score(self.data, cut, {"val": self.predictions("val")})
+        if problem := unmet_goal(cut, scores["val"]):
+            raise InputError(problem)
+        return replace(self, val=scores["val"], decision=decision, cut=cut)
+
+    def predictions(self, part: str) -> np.ndarray:
+        return blended(self.sweep.folder, self.members, part)
 
     def __str__(self) -> str:
         return f"{self.name} of {self.sweep.name}"
@@ -79,24 +100,27 @@ class Candidate:
     def model(self) -> Predictor:
         if not self.experiment.is_active(self.run_id):
             raise InputError(f"{self} was deleted in MLflow. Restore it there, or choose another.")
-        return Predictor(self.experiment.model(self.run_id))
+        intervals = calibrate(self.data, self.predictions("val"))
+        tensors = intervals.to_tensors() if intervals else {}
+        trained = self.experiment.model(self.run_id)
+        return Predictor(replace(trained, decision=self.decision, intervals=tensors))
 
     @cached_property
     def test(self) -> Scores:
-        predicted = blended(self.sweep.folder, self.members, "test")
-        return self.data.task.scores(self.data.test_y, predicted)
+        truth = self.data.truth_of["test"]
+        return self.data.task.scores(truth, self.predictions("test"), self.decision)
 
     @single_threaded()
     def check(self, model: Predictor) -> None:
         """Raises unless `model` gives the predictions that this run was scored on."""
         data, folder = self.data, self.sweep.folder
         starts = np.cumsum([len(rows) for rows in data.val_rows])[:-1]
-        out_of_fold = np.split(blended(folder, self.members, "val"), starts)
+        out_of_fold = np.split(self.predictions("val"), starts)
         parts = [
-            (data.test_rows, blended(folder, self.members, "test"), None),
+            (data.test_rows, self.predictions("test"), None),
             *zip(data.val_rows, out_of_fold, range(data.n_val_folds), strict=True),
         ]
-        same = model.stored.encoder == folder.encoder()
+        same = model.stored.encoder == folder.encoder() and model.stored.decision == self.decision
         for rows, scored, fold in parts:
             some = sample_rows(np.arange(len(rows)), _CHECKED_ROWS)
             same = same and np.allclose(
@@ -125,22 +149,39 @@ class Candidate:
             "sweep.fingerprint": record.data.fingerprint,
             "sweep.file": record.data.file_digest or "",
             "sweep.test_rows": self._test_digest(),
+            **self._decision_tags(),
             **({"sweep.inputs": inputs} if len(inputs) <= _MOST_TAG else {}),
             **{f"val_{name}": repr(value) for name, value in self.val.items()},
             **{f"test_{name}": repr(value) for name, value in self.test.items()},
         }
+
+    def _decision_tags(self) -> dict[str, str]:
+        if (positive := self.sweep.record.positive_name) is None:
+            return {}
+        tags = {POSITIVE_TAG: positive[:_MOST_TAG], THRESHOLD_TAG: repr(self.decision.flags_from)}
+        return tags | ({CUT_TAG: str(self.cut)} if self.cut and self.cut.is_users else {})
+
+    def is_registered_as(self, version: Version) -> bool:
+        """A run gets one version for each cut. Those of format 1 have no tag for it."""
+        ours = self._decision_tags()
+        return (
+            version.run_id == self.run_id
+            and version.tags.get(THRESHOLD_TAG, "0.5") == ours.get(THRESHOLD_TAG, "0.5")
+            and version.tags.get(CUT_TAG) == ours.get(CUT_TAG)
+        )
 
     @property
     def description(self) -> str:
         metric = self.sweep.metric
         test = f", test {number(self.test[metric])}" if metric in self.test else ""
         part = "Validation" if self.sweep.record.data.has_validation else "Training"
-        return f"{self}. {part} {metric} {number(self.val[metric])}{test}."
+        name = metric_name(self.sweep.record, metric)
+        return markdown(f"{self}. {part} {name} {number(self.val[metric])}{test}.")
 
     def _test_digest(self) -> str:
         """Equal for two sweeps of one table only if they held out the same rows."""
         data, rows = self.data, self.data.test_rows
-        arrays = [rows, data.y[rows]]
+        arrays = [rows, *(array for array in data.truth(rows) if array is not None)]
         # The rows of a --test file come after the table's, so any two files of one length have the
         # same row numbers. Only their contents tell them apart.
         if self.sweep.record.data.rows < len(data.y):

@@ -1,19 +1,22 @@
 """Whether a candidate may replace the champion: the same interface, and no worse on unseen rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from sweep.columns.encoder import Encoded
 from sweep.columns.names import normalised
 from sweep.columns.options import ReadOptions
 from sweep.columns.table import RawTable
 from sweep.files.reader import read_raw
 from sweep.messages import InputError, SweepError, counted, listed, quoted
-from sweep.model.metrics import sign
+from sweep.model.decision import Decision
+from sweep.model.metrics import METRICS, Truth, sign, with_positive
 from sweep.model.predictor import Predictor
+from sweep.model.task import RELATIVE_METRICS, Classification
 from sweep.promotion.candidate import Candidate
-from sweep.search.overlap import NewRows, Overlap, find_overlap
+from sweep.search.overlap import NewRows, Overlap, find_overlap, weights_in
 from sweep.surroundings import single_threaded
 from sweep.tracking.folder import Damaged, SweepFolder
 from sweep.tracking.registry import Registry, Version
@@ -28,6 +31,7 @@ class Comparison:
     candidate: float
     rows: int
     source: str  # where the rows come from, in words
+    positive: str | None = None  # of two classes, the one that is looked for
 
     @property
     def worse(self) -> bool:
@@ -36,8 +40,8 @@ class Comparison:
 
     def __str__(self) -> str:
         return (
-            f"{self.metric} {self.candidate:.6g} against the champion's {self.champion:.6g}, "
-            f"on {counted(self.rows, 'row')} {self.source}"
+            f"{with_positive(self.metric, self.positive)} {self.candidate:.6g} against the "
+            f"champion's {self.champion:.6g}, on {counted(self.rows, 'row')} {self.source}"
         )
 
 
@@ -52,7 +56,13 @@ def challenge(
         objections = [f"The champion does not load, so they cannot be compared. {error}"]
     else:
         objections = interface_changes(old, candidate.model)
-        if test is None:
+        if test is None and _scores_another_class(old, candidate):
+            objections.append(
+                f"The champion's {candidate.sweep.metric} is of {quoted(old.task.positive_name)}, "
+                f"and this one's of {quoted(candidate.model.task.positive_name)}. Give --test FILE "
+                "to score both alike, or sweep with --positive."
+            )
+        elif test is None:
             comparison = on_test_split(candidate, champion)
         elif same_target(old, candidate.model):
             comparison = on_file(candidate, champion, old, test)
@@ -74,6 +84,12 @@ def challenge(
             )
         )
     return comparison, [f"Forced. {objection}" for objection in objections]
+
+
+def _scores_another_class(old: Predictor, candidate: Candidate) -> bool:
+    is_other = old.target.positive != candidate.model.target.positive
+    are_alike = old.classes == candidate.model.classes
+    return are_alike and is_other and METRICS[candidate.sweep.metric].is_of_positive
 
 
 def same_target(old: Predictor, new: Predictor) -> bool:
@@ -114,12 +130,12 @@ def on_test_split(candidate: Candidate, champion: Version) -> Comparison | None:
 
     metric = candidate.sweep.metric
     theirs = champion.tags.get(f"test_{metric}")
-    if not (
-        theirs and same("sweep.test_rows") and (same("sweep.fingerprint") or same("sweep.file"))
-    ):
+    is_same_split = same("sweep.test_rows") and (same("sweep.fingerprint") or same("sweep.file"))
+    if not (theirs and is_same_split and metric in candidate.test):
         return None
     rows, source = len(candidate.data.test_rows), "of the test split that both share"
-    return Comparison(metric, float(theirs), candidate.test[metric], rows, source)
+    positive = candidate.model.task.positive_name
+    return Comparison(metric, float(theirs), candidate.test[metric], rows, source, positive)
 
 
 @single_threaded()
@@ -131,9 +147,13 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
     try:
         raw = read_raw(test, ReadOptions(target=candidate.model.target.name))
         as_read = [NewRows.of(raw, model.encoder) for model in models]
+        weight = candidate.sweep.record.data.options.get("weight")
+        weights = weights_in(raw, weight, as_read[1].has_target)
     except InputError as error:
         raise InputError(f"--test: {error}") from None
     known, seen = np.ones(len(raw.frame), bool), np.zeros(len(raw.frame), bool)
+    if weights is not None:
+        known &= weights > 0
     seen_how = "one of the two trained on"
     unchecked = []
     sides = zip(("the champion", "the new model"), folders, as_read, strict=True)
@@ -152,17 +172,30 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
         raise InputError(f"--test has {cause}. Give new rows, with their {target}.")
     metric = candidate.sweep.metric
     theirs, ours = (
-        model.task.score(metric, y[rows], model.predict_encoded(*inputs.rows(rows)))
-        for model, (inputs, y, _) in zip(models, as_read, strict=True)
+        _score(model, candidate, new.inputs.rows(rows), Truth(new.y, weights).rows(rows))
+        for model, new in zip(models, as_read, strict=True)
     )
-    if np.isnan(theirs):
-        raise InputError(f"{metric} is undefined on --test, whose rows all have the same target.")
+    if np.isnan(theirs) or np.isnan(ours):
+        is_relative = metric in RELATIVE_METRICS
+        cause = "amounts of 0 or less" if is_relative else "the same target in all its rows"
+        raise InputError(f"{metric} is undefined on --test, which has {cause}. Give other rows.")
     source = "of --test"
     if n_seen := int((known & seen).sum()):
         source += f", leaving out {n_seen:,} that {seen_how}"
     if unchecked:
         source += f" (not fully checked against what {' or '.join(unchecked)} trained on)"
-    return Comparison(metric, theirs, ours, len(rows), source)
+    return Comparison(metric, theirs, ours, len(rows), source, candidate.model.task.positive_name)
+
+
+def _score(model: Predictor, candidate: Candidate, inputs: Encoded, truth: Truth) -> float:
+    """Of the labels that `model` gives, by the candidate's metric and for its positive class."""
+    task, predicted, decision = model.task, model.predict_encoded(*inputs), model.stored.decision
+    wanted = candidate.model.positive
+    looks_for_the_other = model.positive not in (None, wanted) and wanted in model.classes
+    if isinstance(task, Classification) and looks_for_the_other:
+        task = replace(task, positive=model.classes.index(wanted))
+        decision = Decision(1 - decision.flags_from)
+    return task.score(candidate.sweep.metric, truth, predicted, decision)
 
 
 def _overlap(home: SweepFolder | None, raw: RawTable, new: NewRows) -> tuple[Overlap | None, bool]:

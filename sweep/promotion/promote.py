@@ -9,10 +9,13 @@ from filelock import FileLock
 
 from sweep.messages import SweepError
 from sweep.model.storage import scores_in
+from sweep.promotion.tags import CUT_TAG, POSITIVE_TAG, THRESHOLD_TAG
 from sweep.tracking.failures import failing_plainly
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.registry import Registry, Version
+from sweep.tracking.sentences import what_it_flags
 from sweep.tracking.store import check_writable, is_read_only, registry_uri, server
+from sweep.train.cuts import Cut
 
 if TYPE_CHECKING:
     from sweep.promotion.candidate import Candidate
@@ -30,6 +33,8 @@ class Promotion:
     run: str | None
     run_id: str | None
     scores: dict[str, float]  # val_<metric> and test_<metric>
+    positive: str | None  # of two classes, the one that is looked for
+    threshold: float | None  # and the probability from which a row gets it
     comparison: "Comparison | None" = None
     notes: tuple[str, ...] = ()
 
@@ -37,14 +42,21 @@ class Promotion:
     def of(cls, new: Version, old: Version | None, *rest: Any) -> "Promotion":
         scores = scores_in(new.tags)
         previous = old.version if old else None
-        return cls(new.name, new.version, previous, new.sweep, new.run, new.run_id, scores, *rest)
+        origin, threshold = (new.sweep, new.run, new.run_id), new.tags.get(THRESHOLD_TAG)
+        decision = new.tags.get(POSITIVE_TAG), float(threshold) if threshold else None
+        return cls(new.name, new.version, previous, *origin, scores, *decision, *rest)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
 def promote_sweep(
-    folder: SweepFolder, trial: int | str | None, model: str, test: Any, force: bool
+    folder: SweepFolder,
+    trial: int | str | None,
+    model: str,
+    cut: Cut | None,
+    test: Any,
+    force: bool,
 ) -> Promotion:
     from sweep.promotion.candidate import Candidate
     from sweep.promotion.gate import challenge
@@ -55,8 +67,14 @@ def promote_sweep(
         candidate = Candidate.choose(folder, trial)
         champion = registry.champion(model)
         comparison, notes = None, list[str]()
+        if cut is None and (cut := _champions_cut(champion, candidate)):
+            notes.append(f"It keeps the champion's --threshold {cut}.")
+        if cut is not None:
+            candidate = candidate.with_cut(cut)
+        notes += _flagging(candidate)
         if champion and champion.run_id != candidate.run_id:
-            comparison, notes = challenge(registry, candidate, champion, test, force)
+            comparison, forced = challenge(registry, candidate, champion, test, force)
+            notes += forced
         elif test is not None:
             notes.append("--test was not used: there is no other champion to compare with.")
         if candidate.sweep.state != "finished":
@@ -69,6 +87,27 @@ def promote_sweep(
         if champion is None or version.version != champion.version:
             registry.make_champion(version)
     return Promotion.of(version, champion, comparison, tuple(notes))
+
+
+def _champions_cut(champion: Version | None, candidate: "Candidate") -> Cut | None:
+    """The --threshold that the champion was given, where the candidate was given none.
+
+    Otherwise a routine retraining would quietly go back to flagging from a half.
+    """
+    if champion is None or CUT_TAG not in champion.tags:
+        return None
+    is_same_class = champion.tags.get(POSITIVE_TAG) == candidate.sweep.record.positive_name
+    has_its_own = candidate.cut and candidate.cut.is_users and champion.run_id != candidate.run_id
+    return Cut.parse(champion.tags[CUT_TAG]) if is_same_class and not has_its_own else None
+
+
+def _flagging(candidate: "Candidate") -> list[str]:
+    """What its cut gives, for a model of two classes."""
+    record, is_tested = candidate.sweep.record, "recall" in candidate.test
+    scores = candidate.test if is_tested else candidate.val
+    rows = "test" if is_tested else "validation" if record.data.has_validation else "training"
+    sentences = what_it_flags(record, scores, candidate.decision)
+    return [f"{sentence} That is on the {rows} rows." for sentence in sentences]
 
 
 def roll_back(store: Path, name: str) -> Promotion:
@@ -89,7 +128,7 @@ def _one_move_at_a_time(store: Path) -> AbstractContextManager[Any]:
 def _checked_version(registry: Registry, model: str, candidate: "Candidate") -> Version:
     """The run's version, made if need be, once it has been loaded back and found right."""
     for version in registry.versions(model):
-        if version.run_id == candidate.run_id:
+        if candidate.is_registered_as(version):
             try:
                 candidate.check(registry.load(version))
             except SweepError:  # the run still holds the model, so its copy can be mended

@@ -88,7 +88,11 @@ def _drawn_trial(sweep: Standings) -> TrialRecord | None:
 
 def _winner_plots(sweep: Standings, winner: Winner, data: Dataset) -> dict[str, Figure]:
     # Until a sweep has chosen its winner, no one looks at the test rows.
-    part, y = ("test", data.test_y) if sweep.metric in winner.test else ("val", data.val_y)
+    part, y = (
+        ("test", data.truth_of["test"].y)
+        if sweep.metric in winner.test
+        else ("val", data.truth_of["val"].y)
+    )
     predicted = blended(sweep.folder, winner.members, part)
     plots = error_plots.diagnose(y, predicted, data.task, sweep.record.target)
     trial = _drawn_trial(sweep)

@@ -28,13 +28,12 @@ class Constant:
 
 
 def fit_baselines(data: Dataset, metric: str) -> Baselines:
-    constants = [
-        Constant(data.task.best_constant(data.y[rows], metric)) for rows in data.train_rows
-    ]
-    predictions = {"constant": _predictions(constants, data)}
+    # One for all folds. Were each fold's a little different, a cut could part them by chance.
+    constant = Constant(data.task.best_constant(data.truth(data.seen_rows), metric))
+    predictions = {"constant": _predictions([constant] * data.n_folds, data)}
     try:
         # The final folds all have the same rows, and so the same line.
-        lines = [fit_line(data, rows) for rows in data.train_rows[: data.n_val_folds + 1]]
+        lines = [fit_line(data, rows, metric) for rows in data.train_rows[: data.n_val_folds + 1]]
         lines += lines[-1:] * (data.n_folds - len(lines))
         linear = _predictions(lines, data)
         if not all(np.isfinite(part).all() for part in linear.values()):

@@ -208,7 +208,8 @@ class Coordinator:
         """On a thread of its own, so that no worker waits for an fsync."""
         if trial.state == "complete":
             member = Member(trial_name(trial.number), 1.0, plan.spec, result.tensors)
-            self.folder.save_model(trial.number, StoredModel(self.encoder, [member], self.hints))
+            model = StoredModel(self.encoder, [member], self.hints, trial.decision)
+            self.folder.save_model(trial.number, model)
             self.folder.save_predictions(trial.number, result.predictions)
         self.folder.save_trial(trial)
         self.logger.log(trial.number)
@@ -235,6 +236,7 @@ def _record(running: Running, result: TrialResult, elapsed: float) -> TrialRecor
         params=running.plan.spec.to_dict(),
         train=result.train,
         val=result.val,
+        decision=result.decision,
         curve_epochs=[i + 1 for i in kept],
         train_loss=[history.train_loss[i] for i in kept],
         val_loss=[history.val_loss[i] for i in kept],

@@ -1,13 +1,15 @@
 """A greedy blend of complete trials, chosen on their out-of-fold predictions (Caruana, 2004)."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from sweep.model.metrics import METRICS
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import EnsembleRecord, MemberKey, TrialRecord, ranked
+from sweep.tracking.records import EnsembleRecord, MemberKey, SweepRecord, TrialRecord, ranked
 from sweep.train.dataset import Dataset, sample_rows
+from sweep.train.scoring import score
 
 CANDIDATES, ROUNDS = 40, 12
 MOST_MEMBERS, MOST_WEIGHTS = 5, 800_000  # so that serving stays fast
@@ -25,25 +27,25 @@ def candidates_of(trials: list[TrialRecord], data: Dataset, metric: str) -> dict
 
 
 def build_ensemble(
-    folder: SweepFolder, data: Dataset, candidates: dict[MemberKey, int], metric: str
+    folder: SweepFolder, data: Dataset, candidates: dict[MemberKey, int], sweep: SweepRecord
 ) -> EnsembleRecord:
     """It has a single member where no blend beats the best one's loss."""
-    rows = sample_rows(np.arange(len(data.val_y)), max(2000, MOST_VALUES // data.task.n_outputs))
+    truth = data.truth_of["val"]
+    rows = sample_rows(np.arange(len(truth.y)), max(2000, MOST_VALUES // data.task.n_outputs))
     predictions = {key: folder.predictions(key, "val")[rows] for key in candidates}
-    loss = data.task.smooth_metric(metric)
-    shares = choose_shares(predictions, candidates, data.val_y[rows], loss)
+    loss = partial(data.task.score, data.task.smooth_metric(sweep.metric), truth.rows(rows))
+    shares = choose_shares(predictions, candidates, loss)
+    parts = {part: blended(folder, shares, part) for part in ("train", "val")}
+    decision, scores = score(data, sweep.cut, parts)
     return EnsembleRecord(
-        members=shares,
-        train=data.task.scores(data.train_sample_y, blended(folder, shares, "train")),
-        val=data.task.scores(data.val_y, blended(folder, shares, "val")),
+        members=shares, train=scores["train"], val=scores["val"], decision=decision
     )
 
 
 def choose_shares(
     predictions: dict[MemberKey, np.ndarray],
     n_weights: dict[MemberKey, int],
-    y: np.ndarray,
-    loss: str,
+    loss: Callable[[np.ndarray], float],
 ) -> dict[MemberKey, float]:
     """Each round adds the trial that helps most, perhaps again. The best round's blend is kept."""
     picks: list[MemberKey] = []
@@ -59,7 +61,7 @@ def choose_shares(
                 and sum(n_weights[m] for m in both) <= MOST_WEIGHTS
             )
         ]
-        with_each = {n: METRICS[loss](y, (total + predictions[n]) / size) for n in allowed}
+        with_each = {n: loss((total + predictions[n]) / size) for n in allowed}
         pick = min(with_each, key=with_each.__getitem__)
         total += predictions[pick]
         picks.append(pick)

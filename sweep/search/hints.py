@@ -30,7 +30,7 @@ Tensors = dict[str, np.ndarray]
 class Fits:
     """The sets of rows that statistics are taken on. Folds share a set where they can."""
 
-    uses: np.ndarray  # float32 (rows, fits): 1 where a fit has that row
+    uses: np.ndarray  # float32 (rows, fits): the row's weight where a fit has that row, else 0
     of_row: np.ndarray  # (folds, rows) the fit that gives a row its hints in that fold
     of_fold: np.ndarray  # (folds,) the fit on all of a fold's training rows, which a model keeps
 
@@ -122,7 +122,8 @@ def _fits(data: Dataset, times: np.ndarray | None) -> Fits:
             parts = np.searchsorted(np.sort(times[rows]), times[rows]) * PARTS // len(rows)
         for number in np.unique(parts) if np.ptp(parts) else ():
             of_row[fold, rows[parts == number]] = place_of(rows[parts != number])
-    return Fits(np.stack(masks, 1).astype(np.float32), of_row, of_fold)
+    uses = np.stack(masks, 1).astype(np.float32)
+    return Fits(uses * data.weights[:, None] if data.weights.size else uses, of_row, of_fold)
 
 
 def _statistics(codes: np.ndarray, n_codes: int, centred: np.ndarray, fits: Fits) -> np.ndarray:

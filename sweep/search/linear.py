@@ -3,6 +3,7 @@
 It can be stored as a network with no hidden layer, so that it can be served where it is the best.
 """
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from sweep.model.layers import EMBEDDINGS, FIRST_SERVED, layers_of, linears, shapes_of
 from sweep.model.spec import Spec
 from sweep.model.storage import Member
-from sweep.model.task import Regression
+from sweep.model.task import LOG_HEADROOM, Regression, above
 from sweep.surroundings import single_threaded
 from sweep.tracking.records import LINEAR
 from sweep.tracking.store import without_autologging
@@ -29,6 +30,7 @@ class Line:
     scale: np.ndarray  # (numbers,)
     weight: np.ndarray  # (inputs, outputs) for the numbers, then each category's codes from 1
     bias: np.ndarray  # (outputs,)
+    of_logarithm: tuple[float, ...] = ()  # the origin and the ceiling, if it learnt logarithms
 
     def predict(self, data: Dataset, rows: np.ndarray) -> np.ndarray:
         from scipy.special import softmax
@@ -37,38 +39,45 @@ class Line:
         with single_threaded():
             products = [_inputs(data, self.scale, part) @ self.weight for part in parts]
         outputs = (np.concatenate(products) + self.bias).astype(np.float32)
+        if self.of_logarithm:
+            origin, ceiling = self.of_logarithm
+            return np.exp(np.minimum(outputs, ceiling)) + origin
         return outputs if isinstance(data.task, Regression) else softmax(outputs, 1)
 
 
-def fit_line(data: Dataset, rows: np.ndarray) -> Line:
+def fit_line(data: Dataset, rows: np.ndarray, metric: str) -> Line:
     from sklearn.linear_model import LogisticRegression, Ridge
 
     n_outputs = data.task.n_outputs
     most_rows = min(MOST_CELLS // _n_columns(data), MOST_OUTPUTS // n_outputs)
     rows = sample_rows(rows, max(FEWEST_ROWS, most_rows))
     scale = np.nan_to_num(data.sorted_sample).std(1) + np.float32(1e-6)
-    x, y = _inputs(data, scale, rows), data.y[rows]
+    x, (y, row_weights) = _inputs(data, scale, rows), data.truth(rows)
+    of_logarithm: tuple[float, ...] = ()
+    if (origin := data.task.log_origin(metric)) is not None:
+        y = np.log(above(y, origin))
+        of_logarithm = origin, math.log(above(data.y[data.seen_rows].max(), origin)) + LOG_HEADROOM
     weight, bias = np.zeros((x.shape[1], n_outputs)), np.full(n_outputs, _NEVER)
     # A baseline that has not quite converged is still a fair one. This is not `catch_warnings`,
     # which is unsafe on a thread; the caller's filters are put back when the verb ends.
     warnings.filterwarnings("ignore", module="sklearn|scipy")
     with without_autologging(), single_threaded():
         if isinstance(data.task, Regression):
-            model = Ridge().fit(x, y)
+            model = Ridge().fit(x, y, row_weights)
             weight[:, 0], bias[0] = model.coef_, model.intercept_
         else:
             present = np.unique(y)  # a rare class may be missing from these rows
             bias[present] = 0
             if len(present) > 1:
-                model = LogisticRegression(max_iter=100).fit(x, y)
+                model = LogisticRegression(max_iter=100).fit(x, y, row_weights)
                 fitted = present[-len(model.coef_) :]  # of two classes, only the second is
                 weight[:, fitted], bias[fitted] = model.coef_.T, model.intercept_
-    return Line(scale, weight.astype(np.float32), bias.astype(np.float32))
+    return Line(scale, weight.astype(np.float32), bias.astype(np.float32), of_logarithm)
 
 
 def as_member(lines: list[Line], data: Dataset) -> Member:
     """`lines` has one for each fold."""
-    spec, n_levels = Spec(), _n_levels(data)
+    spec, n_levels, of_logarithm = Spec(), _n_levels(data), lines[0].of_logarithm
     layers = layers_of(spec, *lines[0].weight.shape)
     [layer] = linears(layers)
     no_indexes, no_values = np.zeros(0, np.int64), np.zeros(0, np.float32)
@@ -86,7 +95,7 @@ def as_member(lines: list[Line], data: Dataset) -> Member:
         layer.bias: np.stack([line.bias for line in lines])[:, None],
         EMBEDDINGS: np.zeros(shapes_of(layers, len(lines), 0)[EMBEDDINGS], np.float32),
         FIRST_SERVED: np.array(data.first_served),
-        "link": no_values,
+        "link": np.array((1, 0, *of_logarithm) if of_logarithm else (), np.float32),
     }
     return Member(LINEAR, 1.0, spec, tensors)
 

@@ -16,7 +16,8 @@ from sweep.columns.kinds import column_from_dict
 from sweep.columns.names import find_name
 from sweep.columns.suspicions import row_hashes
 from sweep.columns.table import RawTable, Table
-from sweep.messages import quoted
+from sweep.columns.weights import read_weights, with_mean_of_one
+from sweep.messages import InputError, quoted
 from sweep.tracking.records import SeenRecord
 from sweep.train.dataset import Dataset
 from sweep.train.splits import log_expected_count
@@ -102,6 +103,18 @@ def order_in(seen: SeenRecord, raw: RawTable) -> np.ndarray | None:
     if not column or (place := find_name(column.name, raw.frame.columns)) is None:
         return None
     return column.parse_or_gap(raw.frame.iloc[:, place], raw.dialect)
+
+
+def weights_in(raw: RawTable, name: str | None, has_target: np.ndarray) -> np.ndarray | None:
+    """The column of --weight, or None if the sweep had none. A row with no target gets 0."""
+    if name is None:
+        return None
+    if (place := find_name(name, raw.frame.columns)) is None:
+        raise InputError(
+            f"The table has no column {quoted(name)}, which --weight needs for its scores. Add it."
+        )
+    weights = read_weights(raw.frame.iloc[:, place], raw.dialect, has_target).values
+    return with_mean_of_one(np.where(has_target, weights, 0))
 
 
 def compared_columns(

@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sweep.columns.encoder import Encoder
 from sweep.columns.options import ReadOptions
 from sweep.columns.table import Table, build_table
+from sweep.columns.weights import with_mean_of_one
 from sweep.columns.wild_targets import slips
 from sweep.files.reader import read_raw
-from sweep.messages import InputError, counted, listed
+from sweep.messages import counted, listed
 from sweep.model.task import task_of
 from sweep.search.domains import word
 from sweep.search.hints import with_hints
@@ -41,6 +43,7 @@ class Prepared:
     data: Dataset
     seen: SeenRecord
     hints: dict[str, np.ndarray]  # the tensors that every model of the sweep carries
+    indexes: dict[str, pd.Index]  # of the DataFrames that the `val` and `test` rows came from
 
 
 def prepare(
@@ -58,7 +61,10 @@ def prepare(
     digest = in_background(file_digest, path) if path else None
     # Test rows from a file are the user's own choice, and need not be the later ones.
     shuffle = reading.shuffle or (test is not None and reading.order_by is None)
-    table = build_table(read_raw(source, reading), replace(reading, shuffle=shuffle))
+    raw = read_raw(source, reading)
+    table = build_table(raw, replace(reading, shuffle=shuffle))
+    indexes = {"val": raw.row_labels, "test": raw.row_labels}
+    del raw  # its cells take more memory than the arrays that follow
     assert table.target
     split = split_rows(
         [column.values for column in table.inputs],
@@ -83,10 +89,12 @@ def prepare(
         units=split.units,
         is_by_time=np.array(is_by_time),
         n_final_folds=np.array(final_folds(split.fold, is_by_time, final_networks)),
+        weights=with_mean_of_one(table.weights.values) if table.weights else np.zeros(0),
+        source_rows=table.source_rows,
     )
     notes = [*table.notes, *split.notes, *_code_notes(encoder)]
     if test is not None:
-        data, test_notes = with_test_file(data, encoder, seen, test, reading)
+        data, indexes["test"], test_notes = with_test_file(data, encoder, seen, test, reading)
         notes += test_notes
     with single_threaded():
         data, hints = with_hints(data, encoder, table.order_values)
@@ -107,7 +115,8 @@ def prepare(
         is_by_time=is_by_time,
         has_validation=data.has_validation,
     )
-    return Prepared(record, encoder, data, seen, hints)
+    own_indexes = {part: index for part, index in indexes.items() if index is not None}
+    return Prepared(record, encoder, data, seen, hints, own_indexes)
 
 
 def _without_slips(split: Split, table: Table, by_median: bool) -> Split:
@@ -133,24 +142,6 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def choose_metric(given: str | None, data: Dataset) -> str:
-    known = data.task.metrics
-    named = {name.replace("_", ""): name for name in known}
-    metric = named.get(word(given).replace("_", "")) if given else known[0]
-    if metric is None:
-        raise InputError(
-            f'--metric is "{given}", but for {data.task.name} it must be one of {", ".join(known)}.'
-        )
-    guess = np.zeros((len(data.val_y), data.task.n_outputs), np.float32)
-    if metric not in data.task.scores(data.val_y, guess):
-        other_split = "split at random with --shuffle" if data.is_by_time else "more --folds"
-        raise InputError(
-            f"{metric} is undefined here, since all validation rows have the same target. "
-            f"Use another --metric, or {other_split}."
-        )
-    return metric
-
-
 def library_versions(sweep_version: str) -> dict[str, str]:
     libraries = ("torch", "optuna", "mlflow", "numpy", "pandas", "scikit-learn")
     return {"sweep": sweep_version, "python": platform.python_version()} | {
@@ -170,6 +161,9 @@ def create_sweep(store: Path, name: str | None, prepared: Prepared, **options: A
             folder.save_encoder(prepared.encoder.to_dict())
             folder.save_hints(prepared.hints)
             folder.save_seen(prepared.seen)
+            for part, index in prepared.indexes.items():
+                places = prepared.data.source_rows[prepared.data.rows_of[part]]
+                folder.save_index(part, index[places])
             folder.save_record(  # last, since this file is what makes the folder a sweep
                 SweepRecord(
                     id=uuid.uuid4().hex[:12],

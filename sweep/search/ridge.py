@@ -16,7 +16,7 @@ def ridge_weights(x: Any, y: np.ndarray, uses: np.ndarray, penalty: float) -> np
     """(columns, fits, targets), by conjugate gradients.
 
     `x` is sparse (rows, columns), `y` is (rows, fits, targets) and centred, and `uses` is
-    (rows, fits): 1 where a fit has that row, and else 0.
+    (rows, fits): the row's weight where a fit has that row, and else 0.
     """
     n_fits, n_targets = y.shape[1:]
     affordable = _MULTIPLICATIONS / (2 * max(1, x.nnz) * n_fits * n_targets)

@@ -19,6 +19,7 @@ from sweep.search.overlap import (
     find_overlap,
     groups_in,
     order_in,
+    weights_in,
 )
 from sweep.tracking.records import SeenRecord
 from sweep.train.dataset import TEST, Dataset
@@ -27,12 +28,13 @@ from sweep.train.splits import units_of_test_file
 
 def with_test_file(
     data: Dataset, encoder: Encoder, seen: SeenRecord, test: Any, reading: ReadOptions
-) -> tuple[Dataset, list[str]]:
-    """The data with the rows of `test` that can be scored fairly, and notes on the others."""
+) -> tuple[Dataset, pd.Index | None, list[str]]:
+    """The data with the rows of `test` that can be scored fairly, its index, and notes."""
     try:
         raw = read_raw(test, reading)
         _check_split_columns(raw.frame, seen)
         new = NewRows.of(raw, encoder)
+        weights = weights_in(raw, reading.weight, new.has_target)
     except InputError as error:
         raise InputError(f"--test: {error}") from None
 
@@ -53,6 +55,12 @@ def with_test_file(
     if overlap.any.any():
         notes.append(f"Left out {counted(overlap.any.sum(), 'row')} of --test: {causes}.")
 
+    if weights is not None:
+        is_fair &= weights > 0
+        if not is_fair.any():
+            raise InputError("--test has no new row with a weight above 0. Give some.")
+        data = replace(data, weights=np.concatenate([data.weights, weights[is_fair]]))
+
     numbers, codes, tokens, y = (array[is_fair] for array in (*new.inputs, new.y))
     fair = raw._replace(frame=raw.frame[is_fair])
     groups = groups_in(seen, fair)
@@ -70,8 +78,9 @@ def with_test_file(
         y=np.concatenate([data.y, y]),
         fold=np.concatenate([data.fold, np.full(len(y), TEST, data.fold.dtype)]),
         units=np.concatenate([data.units, data.units.max() + 1 + units]),
+        source_rows=np.concatenate([data.source_rows, np.flatnonzero(is_fair)]),
     )
-    return joined, notes
+    return joined, raw.row_labels, notes
 
 
 def _check_split_columns(frame: pd.DataFrame, seen: SeenRecord) -> None:

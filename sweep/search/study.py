@@ -119,7 +119,9 @@ class Study:
         self.running[number] = trial
         seed = int(np.random.SeedSequence([self.sweep.seed, number]).generate_state(2)[1])
         thresholds = self.pruner.thresholds() if self.sweep.prune and not is_first else ()
-        return number, TrialPlan(spec, seed, self.sweep.metric, seconds, thresholds)
+        return number, TrialPlan(
+            spec, seed, self.sweep.metric, seconds, thresholds, cut=self.sweep.cut
+        )
 
     def tell(self, record: TrialRecord) -> None:
         trial = self.running.pop(record.number)

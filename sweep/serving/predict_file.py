@@ -37,9 +37,12 @@ class Predicted:
     warnings: list[str] = field(default_factory=list)
 
 
-def predict_file(model: Predictor, reader: Reader, output: Path | None, quiet: bool) -> Predicted:
+def predict_file(
+    model: Predictor, reader: Reader, output: Path | None, quiet: bool, interval: float | None
+) -> Predicted:
     """Writes each row with its answers to `output`, or to standard output: all of them or none."""
     suffix, result = writers.output_format(output), Predicted(str(output) if output else None)
+    level = model.checked_level(interval)
     notes: set[str] = set()
     oddities: dict[tuple[str, str], Oddity] = {}
     console = Console(stderr=True)
@@ -55,8 +58,8 @@ def predict_file(model: Predictor, reader: Reader, output: Path | None, quiet: b
 
     def tables(answered: Iterator["Answered"]) -> Iterator[pd.DataFrame]:
         for frame, answers, found in answered:
-            names = _free_names(model.task.answer_columns, set(frame.columns))
-            if names != model.task.answer_columns:
+            names = _free_names(list(answers), set(frame.columns))
+            if names != list(answers):
                 notes.add(f"The table has such columns already, so ours is {quoted(names[0])}.")
             _keep(found, oddities)
             if suffix in writers.SEPARATORS and model.classes:  # as the training file spelt them
@@ -68,7 +71,7 @@ def predict_file(model: Predictor, reader: Reader, output: Path | None, quiet: b
             result.rows += len(frame)
             bar.update(bar_id, completed=reader.fraction, rows=result.rows)
 
-    with bar, closing(_answered(model, reader)) as answered:
+    with bar, closing(_answered(model, reader, level)) as answered:
         frames = tables(answered)
         frames = chain([next(frames)], frames)  # the first chunk tells how the input is written
         with writers.whole_or_nothing(output) as file:
@@ -87,12 +90,14 @@ def predict_file(model: Predictor, reader: Reader, output: Path | None, quiet: b
 Answered = tuple[pd.DataFrame, pd.DataFrame, list[Oddity]]  # a chunk, and what it gave
 
 
-def _answered(model: Predictor, reader: Reader) -> Generator[Answered, None, None]:
+def _answered(
+    model: Predictor, reader: Reader, level: float | None
+) -> Generator[Answered, None, None]:
     """A chunk to a core. Torch's own threads share no parsing, and stall on a busy machine."""
 
     def answer(frame: pd.DataFrame, first_row: int) -> Answered:
         parsed = model.encoder.parse(frame, reader.dialect, first_row)
-        return frame, model.answers(parsed), parsed.oddities
+        return frame, model.answers(parsed, level=level), parsed.oddities
 
     n_cores, first_row, running = torch.get_num_threads(), 1, deque[Future[Answered]]()
     n_threads = min(n_cores, _MOST_THREADS)

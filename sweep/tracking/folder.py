@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -32,6 +32,9 @@ from sweep.tracking.records import (
     member_name,
 )
 from sweep.train.dataset import Dataset, DatasetFiles
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # What JSON, pydantic and NumPy raise for a file that is cut short or holds something else.
 _DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, zipfile.BadZipFile)
@@ -58,6 +61,10 @@ def _save_arrays(path: Path, arrays: dict[str, Any]) -> None:
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
     write_whole(path, buffer.getvalue())
+
+
+def _is_of_no_one_type(labels: "pd.Index") -> bool:
+    return labels.inferred_type in ("mixed", "mixed-integer", "unknown-array", "complex")
 
 
 class Damaged(SweepError):
@@ -227,6 +234,24 @@ class SweepFolder:
 
     def save_seen(self, seen: SeenRecord) -> None:
         write_whole(self.path / "seen.json", seen.model_dump_json().encode())
+
+    def index(self, part: str) -> "pd.Index | None":
+        """The labels that a DataFrame had for the `val` or `test` rows. A file has none."""
+        import pandas as pd
+
+        if not (path := self.path / f"index-{part}.parquet").exists():
+            return None
+        with self._reading(path.name):
+            return pd.read_parquet(path).index
+
+    def save_index(self, part: str, index: "pd.Index") -> None:
+        import pandas as pd
+
+        levels = [index.get_level_values(level) for level in range(index.nlevels)]
+        # Parquet holds one type in a column, so labels of several types are kept as text.
+        levels = [each.map(str) if _is_of_no_one_type(each) else each for each in levels]
+        frame = pd.DataFrame(index=pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0])
+        write_whole(self.path / f"index-{part}.parquet", frame.to_parquet(index=True))
 
     def encoder(self) -> dict[str, Any]:
         with self._reading("encoder.json"):

@@ -6,9 +6,11 @@ from typing import Any, Final, Literal
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from sweep.columns.target import Target
+from sweep.model.decision import MOST_PROBABLE, Decision
 from sweep.model.metrics import sign
 from sweep.model.spec import Spec
 from sweep.model.task import Task, task_of
+from sweep.train.cuts import Cut
 
 # Format 1 also has arrays/target.npy. It repeats a part of encoder.json, so it is not read.
 FORMAT = 2
@@ -68,6 +70,7 @@ class SweepRecord(Record):
     target: str
     task: str
     metric: str
+    cut: Cut | None = None  # the rule for each model's decision; else the most probable class
     seed: int
     space_name: str
     space: dict[str, Any]
@@ -80,7 +83,15 @@ class SweepRecord(Record):
     @property
     def task_kind(self) -> Task:
         """For its outputs and metrics. `SweepFolder.dataset` has the one that scales the target."""
-        return task_of(Target(self.target, self.task, self.data.description.get("classes", ())))
+        described = self.data.description
+        classes, names = described.get("classes", []), described.get("class_names", ())
+        positive = classes.index(described["positive"]) if "positive" in described else None
+        return task_of(Target(self.target, self.task, classes, spellings=names, positive=positive))
+
+    @property
+    def positive_name(self) -> str | None:
+        """Of two classes, the one that is looked for, as the table spelt it."""
+        return self.task_kind.positive_name
 
 
 class TrialRecord(Record):
@@ -91,6 +102,7 @@ class TrialRecord(Record):
     params: dict[str, Any]  # the Spec
     train: Scores = {}
     val: Scores = {}
+    decision: Decision = MOST_PROBABLE
     curve_epochs: list[int] = []
     train_loss: list[float] = []
     val_loss: list[float] = []
@@ -133,12 +145,25 @@ class EnsembleRecord(Record):
     members: dict[MemberKey, float]  # each one's share
     train: Scores
     val: Scores
+    decision: Decision = MOST_PROBABLE
     run_id: str | None = None
 
 
 class Baseline(Record):
     val: Scores
     test: Scores
+    standing: str = "better"  # of the winner beside it: `better`, `no better` or `worse`
+
+
+class CutRecord(Record):
+    """What the winner gives at one threshold, on the rows that it was scored on."""
+
+    threshold: float
+    chosen_for: str  # its rule, such as `recall=0.8`, if it had one
+    is_own: bool  # it is the winner's
+    flagged: float  # the share of the rows
+    recall: float | None
+    precision: float | None
 
 
 class Outcome(Record):
@@ -151,8 +176,20 @@ class Outcome(Record):
     test: Scores = {}  # the winner's
     interval: tuple[float, float] | None = None  # 95%, of the test score that was optimised
     baselines: dict[str, Baseline] = {}
+    guess: tuple[str, float] | None = None  # the commonest class, and the accuracy of always that
+    cuts: list[CutRecord] = []
     notes: list[str] = []
     run_id: str | None = None  # the summary's
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_0_1(cls, fields: Any) -> Any:
+        """Sweeps of that version say only in a note that the winner did not beat the line."""
+        linear = fields.get("baselines", {}).get(LINEAR)
+        if isinstance(linear, dict) and any("no better" in note for note in fields["notes"]):
+            baselines = fields["baselines"] | {LINEAR: {"standing": "no better"} | linear}
+            return fields | {"baselines": baselines}
+        return fields
 
     @property
     def needed_trials(self) -> set[int]:

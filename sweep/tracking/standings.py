@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sweep.model.decision import Decision
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import MemberKey, Scores, ranked, trial_name
 from sweep.tracking.text import val_name
@@ -16,6 +17,7 @@ class Winner:
     test: Scores
     interval: tuple[float, float] | None  # 95%, of the test score that was optimised
     members: dict[MemberKey, float]  # each one's share
+    decision: Decision
 
 
 class Standings:
@@ -37,6 +39,11 @@ class Standings:
         return val_name(self.record)
 
     @property
+    def scored_part(self) -> str:
+        """The rows to quote the winner's scores on: `test`, else `val`, else `train`."""
+        return "test" if self.outcome and self.metric in self.outcome.test else self.val_name
+
+    @property
     def state(self) -> str:
         """`running`, `finished`, `interrupted` or `failed`."""
         if self.outcome:
@@ -48,13 +55,11 @@ class Standings:
         """Until the sweep has concluded, the best trial so far, with no test score."""
         test, interval = (self.outcome.test, self.outcome.interval) if self.outcome else ({}, None)
         if self.outcome and self.outcome.winner == "ensemble" and (blend := self.outcome.ensemble):
-            return Winner(
-                "ensemble", blend.run_id, blend.train, blend.val, test, interval, blend.members
-            )
+            scores = blend.train, blend.val, test, interval
+            return Winner("ensemble", blend.run_id, *scores, blend.members, blend.decision)
         was_chosen = self.outcome and self.outcome.winner is not None
         if not was_chosen and not any(trial.has_model for trial in self.ranked[:1]):
             return None
         best = self.ranked[0]
-        return Winner(
-            best.name, best.run_id, best.train, best.val, test, interval, {best.number: 1.0}
-        )
+        scores = best.train, best.val, test, interval
+        return Winner(best.name, best.run_id, *scores, {best.number: 1.0}, best.decision)

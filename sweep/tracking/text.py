@@ -4,6 +4,7 @@ import math
 import re
 
 from sweep.messages import counted, printable
+from sweep.model.metrics import with_positive
 from sweep.tracking.records import MemberKey, SweepRecord, TrialRecord, member_name
 
 
@@ -14,6 +15,11 @@ def number(value: float | None) -> str:
     if not 1e-3 <= abs(value) < 1e9:
         return f"{value:.3g}"
     return f"{value:,.{min(4, max(0, 3 - math.floor(math.log10(abs(value)))))}f}"
+
+
+def probability(value: float) -> str:
+    """Three significant digits, or more for one that would round to 1."""
+    return f"{value:.3g}" if value < 0.99 else f"{value:.6g}"
 
 
 def markdown(text: object) -> str:
@@ -66,6 +72,10 @@ def course(trial: TrialRecord) -> str:
 def loss_name(sweep: SweepRecord) -> str:
     """What the curves measure, whichever loss a trial trained on."""
     return sweep.task_kind.loss_name(sweep.metric)
+
+
+def metric_name(sweep: SweepRecord, metric: str) -> str:
+    return with_positive(metric, sweep.positive_name)
 
 
 def headline_metrics(sweep: SweepRecord) -> tuple[str, str]:

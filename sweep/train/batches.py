@@ -59,8 +59,10 @@ class Batches:
             self.places.append((step * n_folds + fold) * size + place)
             self.index.ravel()[self.places[-1]] = rows
             share.ravel()[self.places[-1]] = 1 / np.bincount(step)[step]
-        self.share = torch.from_numpy(share)[:, :, None].to(inputs.device)
-        row_weights = (self.share > 0) / sum(map(len, rows_by_fold))
+        self.even_share = share[:, :, None]  # as if all rows counted alike
+        self.share = torch.from_numpy(self.even_share * self._weights()).to(inputs.device)
+        counts = torch.from_numpy((self.even_share > 0) * self._weights()).to(inputs.device)
+        row_weights = (counts / counts.sum()).float()
 
         values_per_step = n_folds * size * max(inputs.features.width, inputs.n_outputs, 16)
         shape = min(self.n_steps, max(1, CHUNK_VALUES // values_per_step)), n_folds
@@ -96,7 +98,14 @@ class Batches:
             for rows, places in zip(self.rows_by_fold, self.places, strict=True):
                 self.rng.shuffle(rows)
                 self.index.ravel()[places] = rows
+            if self.inputs.weights.size:
+                self.share.copy_(torch.from_numpy(self.even_share * self._weights()))
             self.is_gathered = False
+
+    def _weights(self) -> np.ndarray | float:
+        """How much the row in each place counts."""
+        weights = self.inputs.weights
+        return weights[self.index[:, :, None] % len(weights)] if weights.size else 1.0
 
     def chunks(self) -> Iterator[Chunk]:
         for first, chunk in self._chunks.items():

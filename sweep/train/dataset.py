@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sweep.model.metrics import Truth
 from sweep.model.task import Task
 
 # A row's fold is the one that validates on it, counted from 0, or else one of these.
@@ -57,6 +58,9 @@ class Dataset:
     is_by_time: np.ndarray = _none(dtype=bool)
     # This many more folds train on all seen rows and validate on none. They alone then serve.
     n_final_folds: np.ndarray = _none(dtype=np.int64)
+    # How much each row counts, with a mean of 1 in its table. Empty if all count alike.
+    weights: np.ndarray = _none(0)
+    source_rows: np.ndarray = _none(0, dtype=np.int64)  # (rows,) places in the user's tables
 
     # These come from `search/hints.py`, and are empty if the table needs no hints.
     hints: np.ndarray = _none(0, 0, 0)  # (folds, rows, hints)
@@ -81,6 +85,9 @@ class Dataset:
     def encoded(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What a model takes for these rows."""
         return self.numbers[rows], self.codes[rows], self.tokens[rows]
+
+    def truth(self, rows: np.ndarray) -> Truth:
+        return Truth(self.y[rows], self.weights[rows] if self.weights.size else None)
 
     @cached_property
     def n_val_folds(self) -> int:
@@ -135,22 +142,22 @@ class Dataset:
         return [np.flatnonzero(self.fold == k) for k in range(self.n_val_folds)]
 
     @cached_property
-    def val_y(self) -> np.ndarray:
-        """The truth, in the order of a trial's out-of-fold predictions."""
-        return self.y[np.concatenate(self.val_rows)]
-
-    @cached_property
-    def test_y(self) -> np.ndarray:
-        return self.y[self.test_rows]
-
-    @cached_property
     def train_sample_rows(self) -> list[np.ndarray]:
         """Up to 2,000 training rows in all, drawn at random, that give the train scores."""
         return [sample_rows(rows, 2000 // self.n_folds) for rows in self.train_rows]
 
     @cached_property
-    def train_sample_y(self) -> np.ndarray:
-        return self.y[np.concatenate(self.train_sample_rows)]
+    def rows_of(self) -> dict[str, np.ndarray]:
+        """For `train`, `val` and `test`: the rows of a trial's predictions, in their order."""
+        return {
+            "train": np.concatenate(self.train_sample_rows),
+            "val": np.concatenate(self.val_rows),
+            "test": self.test_rows,
+        }
+
+    @cached_property
+    def truth_of(self) -> dict[str, Truth]:
+        return {part: self.truth(rows) for part, rows in self.rows_of.items()}
 
     @cached_property
     def sorted_sample(self) -> np.ndarray:

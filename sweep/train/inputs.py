@@ -7,7 +7,7 @@ from torch import Tensor
 from sweep.model.features import Features, scaled
 from sweep.model.network import ALL_FOLDS
 from sweep.model.spec import Spec
-from sweep.model.task import Regression
+from sweep.model.task import LOG_HEADROOM, Regression, above
 from sweep.model.trend import Trend
 from sweep.train.dataset import Dataset
 from sweep.train.views import category_views, curved_hints, used_hints
@@ -91,26 +91,30 @@ def _waves(z: np.ndarray, spec: Spec, rng: np.random.Generator) -> np.ndarray:
     return np.stack([slope, phase, gain, np.zeros(spec.bins)])
 
 
-def fit_target(data: Dataset, spec: Spec, trend: Trend | None) -> tuple[Tensor, Tensor]:
+def fit_target(
+    data: Dataset, spec: Spec, trend: Trend | None, metric: str
+) -> tuple[Tensor, Tensor]:
     """The target that the loss sees, and the `rescaling` by which `Regression.link` undoes that.
 
     The target is (folds, rows) where each fold has a trend of its own, and else (1, rows).
     """
-    y = torch.from_numpy(data.y)[None]
+    y, origin = torch.from_numpy(data.y)[None], data.task.log_origin(metric)
     if trend and trend.has_slope and data.is_by_time:  # otherwise no seen row is out of range
         parts = torch.from_numpy(data.numbers).split(2**14)
         rises = [trend.rise(part, trend.held(part, ALL_FOLDS), ALL_FOLDS) for part in parts]
         y = y - torch.cat(rises, 1)[:, :, 0]
+        origin = None  # what a line leaves of an amount may be negative
     elif spec.target_scaling != "log":
         return y, torch.empty(0)
     of_logarithm = []
     if spec.target_scaling == "log":
         assert isinstance(data.task, Regression)
-        zero = -data.task.mean / data.task.scale  # an amount of 0, standardised
-        floor = min(zero, float(y[:, data.seen_rows].min()) - 0.1)
-        y = (y - floor).clamp_min(1e-3).log()
-        ceiling = y[:, data.seen_rows].max() + 1  # or one wild output would be astronomical
-        of_logarithm = [floor, ceiling]
+        if origin is None:  # well below the least amount, so that small ones do not count too much
+            zero = -data.task.mean / data.task.scale  # an amount of 0, standardised
+            origin = min(zero, float(y[:, data.seen_rows].min()) - 0.1)
+        y = above(y, origin).log()
+        ceiling = y[:, data.seen_rows].max() + LOG_HEADROOM
+        of_logarithm = [origin, ceiling]
     deviation, mean = torch.std_mean(y[-1, data.seen_rows])
     deviation = deviation.clamp_min(1e-4)  # a perfect line leaves nothing
     return (y - mean) / deviation, torch.tensor([deviation, mean, *of_logarithm])
@@ -133,7 +137,7 @@ class Inputs:
         device: str,
     ) -> None:
         self.features, self.dtype, self.device = features.to(device), dtype, device
-        self.n_rows, self.n_outputs = len(data.y), data.task.n_outputs
+        self.n_rows, self.n_outputs, self.weights = len(data.y), data.task.n_outputs, data.weights
         self.numbers = torch.from_numpy(data.numbers).to(device)
         self.codes = torch.from_numpy(data.codes).to(device)
         self.hints = torch.from_numpy(data.hints).flatten(0, 1).to(device)

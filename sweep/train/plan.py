@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from sweep.model.decision import MOST_PROBABLE, Decision
 from sweep.model.spec import Spec
+from sweep.train.cuts import Cut
 
 State = Literal["complete", "pruned", "diverged", "failed"]
 RUNGS = (0.2, 0.35, 0.5, 0.75)  # the shares of a trial's epochs at which it may be pruned
@@ -20,6 +22,7 @@ class TrialPlan:
     seconds: float = math.inf  # the schedule speeds up if it would not end within this time
     thresholds: tuple[float, ...] = ()  # pruned if its best loss at a rung is above that rung's
     device: str = "cpu"
+    cut: Cut | None = None  # how a classifier's decision is chosen
 
 
 @dataclass
@@ -43,6 +46,7 @@ class TrialResult:
     seconds: float = 0.0
     train: dict[str, float] = field(default_factory=dict)
     val: dict[str, float] = field(default_factory=dict)
+    decision: Decision = MOST_PROBABLE  # by which those scores were taken
     predictions: dict[str, np.ndarray] = field(default_factory=dict)  # train, val and test
     tensors: dict[str, np.ndarray] = field(default_factory=dict)  # as a model stores them
     n_inputs: int = 0

@@ -9,13 +9,14 @@ import torch
 
 from sweep.model.layers import EMBEDDING_SIZE, FIRST_SERVED, layers_of, linears
 from sweep.model.network import Layers, Network, as_tensors
-from sweep.model.spec import Spec
+from sweep.model.task import above, factor_for_mape
 from sweep.train import explicit
 from sweep.train.batches import Batches
 from sweep.train.dataset import Dataset
 from sweep.train.inputs import Inputs, fit_features, fit_target
 from sweep.train.loop import train
 from sweep.train.plan import TrialPlan, TrialResult
+from sweep.train.scoring import score
 from sweep.train.step import AutogradStep, Step, initial_tensors
 from sweep.train.trends import fit_trend
 from sweep.train.validation import Validation
@@ -39,7 +40,7 @@ def run_trial(
         if history.state != "diverged":
             tensors = trial.kept_tensors()
             del trial  # its buffers would add to the memory that scoring takes
-            result = _scored(result, plan.spec, tensors, data)
+            result = _scored(result, plan, tensors, data)
     return replace(result, seconds=time.monotonic() - started)
 
 
@@ -50,7 +51,7 @@ class Trial:
         spec, rng, n_outputs = plan.spec, np.random.default_rng(plan.seed), data.task.n_outputs
         self.data, self.trend = data, fit_trend(data, spec)
         self.features = fit_features(data, spec, self.trend, rng)
-        y, self.rescaling = fit_target(data, spec, self.trend)
+        y, self.rescaling = fit_target(data, spec, self.trend, plan.metric)
         embedded_levels = data.cardinalities[self.features.embedded.numpy()]
         self.n_inputs = self.features.width + EMBEDDING_SIZE * len(embedded_levels)
         self.layers = layers_of(spec, self.n_inputs, n_outputs)
@@ -92,10 +93,10 @@ class Trial:
 
 
 def _scored(
-    result: TrialResult, spec: Spec, tensors: dict[str, np.ndarray], data: Dataset
+    result: TrialResult, plan: TrialPlan, tensors: dict[str, np.ndarray], data: Dataset
 ) -> TrialResult:
     """On the CPU, where it will be served: a GPU may round to TF32, and `promote` checks scores."""
-    network = Network(spec, data.task, as_tensors(tensors))
+    network = Network(plan.spec, data.task, as_tensors(tensors))
 
     @torch.inference_mode()
     def predict(rows: np.ndarray, fold: int | None) -> np.ndarray:
@@ -110,18 +111,32 @@ def _scored(
             parts.append(network(numbers, codes, hints, folds).numpy())
         return np.concatenate(parts)
 
+    def each_by_its_fold(rows_by_fold: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([predict(rows, fold) for fold, rows in enumerate(rows_by_fold)])
+
+    if plan.metric == "mape" and plan.spec.target_scaling == "log":
+        link = _lowered_for_mape(tensors["link"], data, each_by_its_fold(data.val_rows))
+        tensors = tensors | {"link": link}
+        network = Network(plan.spec, data.task, as_tensors(tensors))
     predictions = {
-        part: np.concatenate([predict(rows, fold) for fold, rows in enumerate(rows_by_fold)])
-        for part, rows_by_fold in (("train", data.train_sample_rows), ("val", data.val_rows))
+        "train": each_by_its_fold(data.train_sample_rows),
+        "val": each_by_its_fold(data.val_rows),
     }
     if not all(np.isfinite(predicted).all() for predicted in predictions.values()):
         history = replace(result.history, state="diverged", note="its predictions overflow")
         return replace(result, history=history)
-    train_scores = data.task.scores(data.train_sample_y, predictions["train"])
-    result = replace(
-        result, train=train_scores, val=data.task.scores(data.val_y, predictions["val"])
-    )
+    decision, scores = score(data, plan.cut, predictions)
+    result = replace(result, train=scores["train"], val=scores["val"], decision=decision)
     if result.history.state == "pruned":
         return result
     predictions["test"] = predict(data.test_rows, None)  # not scored until there is a winner
     return replace(result, predictions=predictions, tensors=tensors)
+
+
+def _lowered_for_mape(link: np.ndarray, data: Dataset, out_of_fold: np.ndarray) -> np.ndarray:
+    """A network learns the middle of the logarithms, and MAPE is least somewhat below that."""
+    deviation, mean, origin, ceiling = link
+    truth = data.truth_of["val"]
+    ratios = above(truth.y, origin) / above(np.nan_to_num(out_of_fold[:, 0]), origin)
+    shift = np.log(factor_for_mape(truth, ratios))
+    return np.array([deviation, mean + shift, origin, ceiling], np.float32)

@@ -55,7 +55,7 @@ def test_a_module_that_is_not_ours_learns_and_keeps_its_best_epoch(make_data):
     predicted = torch.cat(
         [module(x[rows]) for module, rows in zip(kept, data.val_rows, strict=True)]
     )
-    error = np.square(predicted.detach().numpy()[:, 0] - data.val_y).mean()
+    error = np.square(predicted.detach().numpy()[:, 0] - data.truth_of["val"].y).mean()
     assert error == pytest.approx(history.best_loss, rel=1e-4)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.columns.spreadsheets import as_text
 from sweep.messages import InputError, SweepError, quoted
+from sweep.model.metrics import METRICS
 from sweep.serving.export.runtime import copy_runtime, requirements
 from sweep.serving.markdown import code, trained_on
 
@@ -67,6 +68,8 @@ def _write(model: "Predictor", folder: Path, onnx: bool) -> list[str]:
         pages.append("network.py")
         libraries += ["joblib", "scikit-learn"]
     facts = {"model": model, "package": copy_runtime(folder), "onnx": onnx, "textbook": textbook}
+    is_binary = model.threshold is not None
+    facts["of_positive"] = [name for name, m in METRICS.items() if m.is_of_positive and is_binary]
     for page in pages:
         text = _templates().get_template(f"{page}.jinja").render(facts, scores=_scores(model))
         (folder / page).write_text(text, "utf-8")

@@ -28,6 +28,12 @@ class _Graph(nn.Module):
     def __init__(self, model: Predictor, names: list[str]) -> None:
         super().__init__()
         self.blend, self.target, self.names = model.module, model.target, names
+        decision = model.stored.decision
+        self.has_threshold = decision.threshold is not None
+        self.threshold = nn.Buffer(torch.tensor(decision.flags_from, dtype=torch.float64))
+        self.class_factors = nn.Buffer(
+            torch.tensor(decision.class_factors or [1.0], dtype=torch.float64)
+        )
         self.scale_and_mean = nn.Buffer(
             torch.tensor([self.target.scale, self.target.mean], dtype=torch.float64)
         )
@@ -36,8 +42,11 @@ class _Graph(nn.Module):
         given, empty = dict(zip(self.names, inputs, strict=True)), inputs[0][:, :0]
         numbers = given.get("numbers", empty.float())
         outputs = self.blend(numbers, *(given.get(n, empty.int()) for n in ("codes", "tokens")))
+        if self.has_threshold and (positive := self.target.positive) is not None:
+            is_flagged = outputs[:, positive].double() >= self.threshold
+            return outputs, (is_flagged if positive else ~is_flagged).long()
         if self.target.classes:
-            return outputs, outputs.argmax(1)
+            return outputs, (outputs.double() * self.class_factors).argmax(1)
         amounts = outputs[:, 0].double() * self.scale_and_mean[0] + self.scale_and_mean[1]
         # The blend has its floor already, but float32 rounding could leave an amount just below 0.
         return outputs, amounts if self.target.floor is None else amounts.clamp_min(0)

@@ -6,10 +6,11 @@ from itertools import chain
 
 import numpy as np
 
-from sweep.columns.encoder import Parsed
+from sweep.columns.encoder import Encoded, Parsed
 from sweep.model.predictor import Predictor
 
-Waiting = list[tuple[Parsed, asyncio.Future[np.ndarray]]]
+Outputs = asyncio.Future[tuple[Encoded, np.ndarray]]  # a request's rows, and their predicted values
+Waiting = list[tuple[Parsed, Outputs]]
 _TURNS_TO_READ = 2  # of the event loop, from bytes on a socket to a waiting request
 _MOST_REQUESTS = 64
 
@@ -23,7 +24,7 @@ class Batcher:
     def __init__(self) -> None:
         self._waiting: defaultdict[Predictor, Waiting] = defaultdict(list)
 
-    def outputs(self, model: Predictor, rows: Parsed) -> asyncio.Future[np.ndarray]:
+    def outputs(self, model: Predictor, rows: Parsed) -> Outputs:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._gather, 0, 0)
@@ -49,7 +50,8 @@ class Batcher:
             try:
                 by_column = zip(*(rows.values for rows, _ in waiting), strict=True)
                 values = [list(chain.from_iterable(parts)) for parts in by_column]
-                outputs = model.predict_encoded(*model.encoder.encode(values))
+                encoded = model.encoder.encode(values)
+                outputs = model.predict_encoded(*encoded)
             except Exception as error:  # or else they would wait for ever
                 for _, future in waiting:
                     future.set_exception(error)
@@ -57,4 +59,4 @@ class Batcher:
             end = 0
             for rows, future in waiting:
                 start, end = end, end + len(rows.values[0])
-                future.set_result(outputs[start:end])
+                future.set_result((encoded.rows(slice(start, end)), outputs[start:end]))

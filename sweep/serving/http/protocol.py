@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any
+from urllib.parse import parse_qsl
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -23,6 +24,7 @@ JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.par
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 Rows = Sequence[Mapping[str, Any]]
+Answers = dict[str, np.ndarray]  # each of a model's answer columns
 
 
 class Refusal(Exception):
@@ -62,12 +64,22 @@ def parse_rows(model: Predictor, rows: Rows) -> Parsed:
     return parsed
 
 
-def predict_body(model: Predictor, outputs: np.ndarray, warnings: list[str]) -> bytes:
-    labels = model.target.class_names
-    chances = [dict(zip(labels, row, strict=True)) for row in outputs.tolist()] if labels else []
+def interval_in(query: bytes) -> str | None:
+    """What `?interval=0.9` asks for."""
+    return dict(parse_qsl(query.decode("latin-1"), True)).get("interval") if query else None
+
+
+def predict_body(model: Predictor, answers: Answers, warnings: list[str]) -> bytes:
+    prediction, *others = (column.tolist() for column in answers.values())
+    labels, chances, bounds = model.target.class_names, [], {}
+    if labels:
+        chances = [dict(zip(labels, row, strict=True)) for row in zip(*others, strict=True)]
+    else:
+        bounds = dict(zip(list(answers)[1:], others, strict=True))
     return to_json(
         {
-            "predictions": model.task.answers(outputs)[0].tolist(),
+            "predictions": prediction,
+            **bounds,
             "probabilities": chances,
             "warnings": warnings,
             "model": model.name,
@@ -76,11 +88,10 @@ def predict_body(model: Predictor, outputs: np.ndarray, warnings: list[str]) -> 
     )
 
 
-def invocation_body(model: Predictor, outputs: np.ndarray, warnings: list[str]) -> bytes:
+def invocation_body(model: Predictor, answers: Answers, warnings: list[str]) -> bytes:
     """What `mlflow models serve` gives for the same model, plus any warnings."""
-    columns = [column.tolist() for column in model.task.answers(outputs)]
-    names = model.task.answer_columns
-    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    columns = [column.tolist() for column in answers.values()]
+    rows = [dict(zip(answers, row, strict=True)) for row in zip(*columns, strict=True)]
     return to_json({"predictions": rows} | ({"warnings": warnings} if warnings else {}))
 
 

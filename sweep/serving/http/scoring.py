@@ -13,13 +13,14 @@ import torch
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
+from sweep.columns.encoder import Encoded
 from sweep.messages import InputError
 from sweep.model.predictor import Predictor
 from sweep.serving.http import protocol
 from sweep.serving.http.batching import Batcher
 from sweep.serving.http.follower import Follower
 from sweep.serving.http.metrics import Metrics
-from sweep.serving.http.protocol import MOST_BYTES, Refusal, Rows
+from sweep.serving.http.protocol import MOST_BYTES, Answers, Refusal, Rows
 
 # A request within both bounds is too short to hold up the event loop.
 _SMALL_BYTES, _SMALL_ROWS = 2**15, 16
@@ -27,7 +28,7 @@ STALL_SECONDS = 10.0  # a client that sends nothing for this long is dropped
 _SLOWEST = 2**14  # bytes a second; so is one that falls as far behind this pace
 
 Read = Callable[[bytes, str], Rows]
-Write = Callable[[Predictor, np.ndarray, list[str]], bytes]
+Write = Callable[[Predictor, Answers, list[str]], bytes]
 PATHS: dict[str, tuple[Read, Write]] = {
     "/predict": (protocol.predict_rows, protocol.predict_body),
     "/invocations": (protocol.invocation_rows, protocol.invocation_body),
@@ -68,23 +69,24 @@ class Scoring:
         named = headers.get(b"content-type", b"").decode("latin-1").partition(";")[0]
         media_type = named.strip().lower() or protocol.JSON
         model = self.follower.model  # one version answers the whole request
+        level = model.checked_level(protocol.interval_in(scope["query_string"]))
 
-        def written(outputs: np.ndarray, warnings: list[str]) -> bytes:
+        def written(encoded: Encoded, outputs: np.ndarray, warnings: list[str]) -> bytes:
             self.metrics.rows.inc(len(outputs))
             if warnings:
                 self.metrics.warnings.inc(len(warnings))
-            return write(model, outputs, warnings)
+            return write(model, model.answer_columns(encoded, outputs, level), warnings)
 
         if len(body) <= _SMALL_BYTES and media_type != protocol.PARQUET:
             rows = read(body, media_type)
             if len(rows) <= _SMALL_ROWS:
                 parsed = protocol.parse_rows(model, rows)
-                return written(await self.batcher.outputs(model, parsed), parsed.warnings)
+                return written(*await self.batcher.outputs(model, parsed), parsed.warnings)
 
         def answer() -> bytes:
             parsed = protocol.parse_rows(model, read(body, media_type))
-            outputs = model.predict_encoded(*model.encoder.encode(parsed.values))
-            return written(outputs, parsed.warnings)
+            encoded = model.encoder.encode(parsed.values)
+            return written(encoded, model.predict_encoded(*encoded), parsed.warnings)
 
         return await asyncio.wrap_future(self.thread.submit(answer))
 
