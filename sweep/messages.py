@@ -33,8 +33,11 @@ def counted(n: SupportsInt, noun: str) -> str:
     return f"{int(n):,} {noun}{'' if int(n) == 1 else 's'}"
 
 
-def readable(value: float) -> str:
-    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,.6g}"
+def readable(value: float, digits: int = 6) -> str:
+    """A value of a column or an axis. Any four-digit one may be a year, so it gets no comma."""
+    comma = "," if abs(value) >= 10_000 else ""
+    has_no_decimals = 10 ** (digits - 1) <= abs(value) < 1e15
+    return f"{value:{comma}.0f}" if has_no_decimals else f"{value:{comma}.{digits}g}"
 
 
 def as_typed(flag: str, value: str) -> str:

@@ -181,7 +181,7 @@ def test_one_year_is_in_years():
 @pytest.mark.parametrize(
     ("training", "cell", "warning"),
     [
-        ([500, 1682, 4000], -1682, "-1,682 is negative, and outside the training range"),
+        ([500, 1682, 4000], -1682, "-1682 is negative, and outside the training range"),
         ([0, 20, 80], -20, "negative"),
         ([500, 1682, 4000], True, "true and false are read as 1 and 0"),
         ([-5, 20, 80], -20, ""),
