@@ -8,6 +8,7 @@ import typer
 from sweep.cli import reading
 from sweep.columns.options import ReadOptions
 from sweep.messages import counted, printable, quoted, readable
+from sweep.reporting.names import shortened
 
 
 def inspect(
@@ -108,7 +109,7 @@ def _holds(column: dict[str, Any]) -> str:
         return f"{low} to {high}, mean {mean}"
     if column["kind"] == "text":
         return f"{column['distinct']:,} different, of about {counted(column['words'], 'word')}"
-    labels = ", ".join(quoted(label, 24) for label in column["commonest"])
+    labels = ", ".join(map(quoted, shortened(column["commonest"], 24)))
     return f"{column['distinct']:,} different: {labels}" + (
         ", ..." if column["distinct"] > 3 else ""
     )
