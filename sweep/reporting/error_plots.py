@@ -1,127 +1,135 @@
 """Plots of where the winner is right and wrong, on rows that it did not train on."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
+from sklearn.metrics import roc_auc_score, roc_curve
 
-from sweep.model.task import Classification, Task
+from sweep.messages import counted
+from sweep.model.task import Task
 from sweep.reporting import canvas
-from sweep.reporting.canvas import BLUE, GREY, INK, MUTED, ORANGE, Style, label, panels, plain_ticks
+from sweep.reporting.canvas import BLUE, GREEN, GREY, MUTED, ORANGE, Chart, Panel, Style, finished
+from sweep.reporting.names import shortened
+from sweep.tracking.text import number
 from sweep.train.dataset import sample_rows
 
 MOST_POINTS = 5000
-MOST_CLASSES = 25  # the rarer ones share the confusion matrix's last row and column
-SHADES = LinearSegmentedColormap.from_list("shades", ["white", BLUE])
+MOST_ROC_CURVES = 25
+ROC_COLOURS = (BLUE, ORANGE, GREEN, "#8e4ec6")  # of the hardest classes; the others are grey
 
 
-def diagnose(y: np.ndarray, predicted: np.ndarray, task: Task, target: str) -> dict[str, Figure]:
-    """Figures by name, from standardised values or from class indexes and probabilities."""
-    if not isinstance(task, Classification):
-        [actual], [given] = task.answers(y[:, None]), task.answers(predicted)
-        return {"predictions": _residuals(actual, given, label(target, 24))}
-    names = [label(name, 24) for name in task.classes]
-    if len(names) <= 4:
-        figure, (matrix, roc, calibration) = panels(3, 3, 3.3)
-        figures = {"predictions": figure}
-    else:
-        large, (matrix,) = panels(1, 1, 2.6 + 0.23 * min(len(names), MOST_CLASSES))
-        figure, (roc, calibration) = panels(2, 2, 3.8)
-        figures = {"confusion": large, "probabilities": figure}
-    _confusion(matrix, y, predicted.argmax(1), names)
-    _roc(roc, y, predicted, names)
-    _calibration(calibration, y, predicted, names)
-    return figures
-
-
-def _residuals(actual: Any, predicted: Any, name: str) -> Figure:
-    figure, (fit, residuals, counts) = panels(3, 3, 3.2)
+def residuals(y: np.ndarray, outputs: np.ndarray, task: Task, target: str) -> Chart:
+    """From a regression's standardised values, in the target's own units."""
+    [actual], [predicted] = task.answers(y[:, None]), task.answers(outputs)
     rows, errors = sample_rows(np.arange(len(actual)), MOST_POINTS), actual - predicted
+    [name] = shortened([target], 24)
     # Always an image: a vector drawing would carry each row's target, digit for digit.
     dots: Style = dict(color=BLUE, mew=0, rasterized=True, ms=4 if len(rows) < 1000 else 2.5)
     dots["alpha"] = float(np.clip(10 / np.sqrt(len(rows)), 0.2, 0.9))
+
+    fit = _square(title="Predicted against actual", xlabel=f"actual {name}", ylabel="predicted")
     fit.plot(actual[rows], predicted[rows], "o", **dots)
     ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
     fit.plot(ends, ends, color=MUTED, lw=1, ls="--")
-    fit.set(title="Predicted against actual", xlabel=f"actual {name}", ylabel="predicted")
-    residuals.plot(predicted[rows], errors[rows], "o", **dots)
-    residuals.axhline(0, color=MUTED, lw=1, ls="--")
-    residuals.set(title="Residuals", xlabel="predicted", ylabel="actual - predicted")
-    counts.hist(errors, int(np.clip(np.sqrt(len(errors)) * 1.5, 5, 50)), color=BLUE, alpha=0.85)
-    counts.set(title="Their spread", xlabel="actual - predicted", ylabel="rows")
-    for axes in (fit, residuals, counts):
-        plain_ticks(axes.xaxis)
-        plain_ticks(axes.yaxis, whole=axes is counts)
-    return figure
+    scatter = _square(title="Residuals", xlabel="predicted", ylabel="actual - predicted")
+    scatter.plot(predicted[rows], errors[rows], "o", **dots)
+    scatter.axhline(0, color=MUTED, lw=1, ls="--")
+    spread = _square(title="Their spread", xlabel="actual - predicted", ylabel="rows")
+    spread.hist(errors, int(np.clip(np.sqrt(len(errors)) * 1.5, 5, 50)), color=BLUE, alpha=0.85)
+    for axes in (fit, scatter, spread):
+        canvas.plain_ticks(axes.xaxis)
+        canvas.plain_ticks(axes.yaxis, whole=axes is spread)
+
+    low, high = map(number, np.quantile(errors, [0.05, 0.95]))
+    panels = [
+        finished(
+            fit,
+            f"Predicted against actual {name}, on {counted(len(actual), 'row')}. "
+            f"Half of the predictions are within {number(np.median(np.abs(errors)))}.",
+        ),
+        finished(
+            scatter,
+            f"Residuals against predictions. Their mean is {number(errors.mean())}, "
+            f"and {np.mean(errors < 0):.0%} of the predictions are too high.",
+        ),
+        finished(spread, f"A histogram of the residuals. 90% lie between {low} and {high}."),
+    ]
+    note = f"The dots are a random {len(rows):,} of the {len(actual):,} rows. The bars count all."
+    return Chart(panels, note if len(rows) < len(actual) else "")
 
 
-def _confusion(axes: Axes, y: np.ndarray, given: np.ndarray, names: list[str]) -> None:
-    if len(names) > MOST_CLASSES:
-        kept = np.sort(np.argsort(-np.bincount(y, minlength=len(names)))[: MOST_CLASSES - 1])
-        place = np.full(len(names), len(kept))
-        place[kept] = range(len(kept))
-        y, given = place[y], place[given]
-        names = [*(names[i] for i in kept), f"{len(names) - len(kept):,} others"]
-    counts = confusion_matrix(y, given, labels=range(len(names)))
-    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-    axes.pcolormesh(shares, cmap=SHADES, vmin=0, vmax=1, edgecolors=canvas.FAINT, lw=0.4)
-    for row, column in np.argwhere(counts if len(names) > 4 else counts >= 0):
-        colour = "white" if shares[row, column] > 0.6 else INK
-        place_text: Style = dict(ha="center", va="center", size=8 if len(names) > 4 else 10)
-        axes.text(column + 0.5, row + 0.5, f"{counts[row, column]:,}", c=colour, **place_text)
-    shown = names if len(names) > 4 else [label(name, 12) for name in names]
-    is_long = len(shown) * max(map(len, shown)) > (20 if len(names) <= 4 else 80)
-    slant: Style = dict(rotation=40, ha="right", rotation_mode="anchor") if is_long else {}
-    axes.set_xticks(np.arange(len(shown)) + 0.5, shown, **slant)
-    axes.set_yticks(np.arange(len(shown)) + 0.5, shown)
-    axes.set(title="Confusion matrix", xlabel="predicted", ylabel="actual", ylim=(len(shown), 0))
-    axes.grid(False)
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
-
-
-def _unit_square(axes: Axes, **texts: str) -> None:
-    axes.plot([0, 1], [0, 1], color=GREY, lw=1, ls="--")
-    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), **texts)
-
-
-def _roc(axes: Axes, y: np.ndarray, predicted: np.ndarray, names: list[str]) -> None:
-    _unit_square(axes, title="ROC", xlabel="false positive rate", ylabel="true positive rate")
+def probabilities(y: np.ndarray, predicted: np.ndarray, classes: tuple[object, ...]) -> Chart:
+    """ROC and calibration, from class indexes and each class's probability."""
     present = np.unique(y)
-    if len(present) < 2:
+    scored = present[1:] if len(classes) == 2 else present
+    areas = {k: roc_auc_score(y == k, predicted[:, k]) for k in scored if len(present) > 1}
+    hardest = dict(sorted(areas.items(), key=lambda pair: pair[1])[:MOST_ROC_CURVES])
+    notes = []
+    if len(classes) > 2 and 0 < len(hardest) < len(classes):
+        which = "with the lowest AUC" if len(hardest) < len(areas) else "that these rows hold"
+        notes.append(f"The ROC curves are of the {len(hardest)} classes {which},")
+        notes.append(f"out of {len(classes):,}.")
+    if len(hardest) > len(ROC_COLOURS):
+        notes.append(f"The {len(ROC_COLOURS)} hardest classes are named, and the others are grey.")
+    panels = [_roc(y, predicted, hardest, classes), _calibration(y, predicted, classes)]
+    return Chart(panels, " ".join(notes))
+
+
+def _square(**texts: str) -> Axes:
+    axes = canvas.new_axes(canvas.MEDIUM, canvas.SQUARE_HEIGHT)
+    axes.set(**texts)
+    return axes
+
+
+def _unit_square(**texts: str) -> Axes:
+    axes = _square(**texts)
+    axes.plot([0, 1], [0, 1], color=GREY, lw=1, ls="--")
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return axes
+
+
+def _roc(
+    y: np.ndarray, predicted: np.ndarray, areas: dict[int, float], classes: tuple[object, ...]
+) -> Panel:
+    """`areas` has the AUC of each class to draw, lowest first."""
+    axes = _unit_square(title="ROC", xlabel="false positive rate", ylabel="true positive rate")
+    if not areas:
         axes.text(0.5, 0.6, "These rows are all of one class.", ha="center", color=MUTED)
-        return
-    shown = present[1:] if len(names) == 2 else present
-    areas = {k: roc_auc_score(y == k, predicted[:, k]) for k in shown}
-    hardest = sorted(areas, key=areas.__getitem__)[:MOST_CLASSES]
-    colours, named = [BLUE, ORANGE, canvas.GREEN, "#8e4ec6"], []
-    for i, k in enumerate(hardest):
-        colour, width = (colours[i], 1.7) if i < 4 else (GREY, 0.7)
-        named += axes.plot(
-            *roc_curve(y == k, predicted[:, k])[:2], c=colour, lw=width, zorder=30 - i
-        )
-    if len(names) == 2:
+        return finished(axes, "There is no ROC curve, since these rows are all of one class.")
+    lines = []
+    for rank, k in enumerate(areas):
+        colour, width = (ROC_COLOURS[rank], 1.7) if rank < len(ROC_COLOURS) else (GREY, 0.7)
+        false_rate, true_rate, _ = roc_curve(y == k, predicted[:, k])
+        lines += axes.plot(false_rate, true_rate, c=colour, lw=width, zorder=30 - rank)
+    if len(classes) == 2:
         axes.set_title(f"ROC, AUC {areas[1]:.3f}")
-        return
-    texts = [f"{label(names[k], 18)}: {areas[k]:.3f}" for k in hardest[:4]]
-    title = "AUC, the hardest classes" if len(hardest) > 4 else "AUC"
-    axes.legend(named[:4], texts, title=title, loc="lower right", alignment="left")
+        return finished(axes, f"The ROC curve. The area under it is {areas[1]:.3f}.")
+    named = list(areas)[: len(ROC_COLOURS)]
+    names = shortened([classes[k] for k in areas], 18)
+    texts = [f"{name}: {areas[k]:.3f}" for k, name in zip(named, names, strict=False)]
+    title = "AUC, the hardest classes" if len(named) < len(areas) else "AUC"
+    box: Style = dict(frameon=True, edgecolor="none", handlelength=1, alignment="left")
+    legend = axes.legend(lines[: len(named)], texts, title=title, loc="lower right", **box)
+    legend.set(zorder=31, in_layout=False)
+    return finished(axes, f"ROC curves of {len(areas)} classes. {title}: {'; '.join(texts)}.")
 
 
-def _calibration(axes: Axes, y: np.ndarray, predicted: np.ndarray, names: list[str]) -> None:
-    if len(names) == 2:
+def _calibration(y: np.ndarray, predicted: np.ndarray, classes: tuple[object, ...]) -> Panel:
+    if len(classes) == 2:
         hits, said = y == 1, predicted[:, 1]
-        texts = dict(xlabel=f"probability of {label(names[1], 18)}", ylabel="share that were")
+        subject, outcome = f"probability of {shortened(classes, 18)[1]}", "share that were"
     else:
         hits, said = y == predicted.argmax(1), predicted.max(1)
-        texts = dict(xlabel="probability of the chosen class", ylabel="share that were right")
-    _unit_square(axes, title="Calibration", **texts)
+        subject, outcome = "probability of the chosen class", "share that were right"
+    axes = _unit_square(title="Calibration", xlabel=subject, ylabel=outcome)
     n_bins = int(np.clip(len(y) // 25, 3, 10))
     happened, promised = calibration_curve(
         hits, said.clip(0, 1), pos_label=True, n_bins=n_bins, strategy="quantile"
     )
     axes.plot(promised, happened, "o-", color=BLUE, lw=1.7, ms=5)
+    worst = np.abs(happened - promised).argmax()
+    return finished(
+        axes,
+        f"Calibration: the {subject} against how often it came true. They are furthest apart "
+        f"where the model said {promised[worst]:.0%}, and {happened[worst]:.0%} came true.",
+    )

@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from sweep.messages import counted, printable, readable
 from sweep.reporting import board
 from sweep.tracking import text
 from sweep.tracking.standings import Standings
 
+LONGEST_UNBROKEN = 12  # characters of a name
 # Each note that quotes a cell, and what stands in its place. A cell may hold quotation marks.
 _EXAMPLES = (
     (
@@ -30,6 +31,12 @@ def without_cells(note: str) -> str:
     return note
 
 
+def wrappable(name: str) -> Markup:
+    """Lets a long name break after an underscore, and not in the middle of a word."""
+    shown = escape(printable(name))
+    return shown.replace("_", Markup("_<wbr>")) if len(name) > LONGEST_UNBROKEN else shown
+
+
 _templates = Environment(
     loader=PackageLoader("sweep.reporting"),
     autoescape=True,
@@ -40,7 +47,7 @@ _templates = Environment(
 )
 _templates.globals |= {"board": board, "text": text, "counted": counted}
 _templates.filters |= {"number": text.number, "readable": readable}
-_templates.filters["without_cells"] = without_cells
+_templates.filters |= {"without_cells": without_cells, "wrappable": wrappable}
 
 
 def render(template: str, sweep: Standings, **values: Any) -> str:

@@ -3,10 +3,22 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from matplotlib.figure import Figure
-
 from sweep.model.storage import StoredModel
-from sweep.reporting import board, boosting, canvas, columns, error_plots, influence, search_plots
+from sweep.model.task import Classification
+from sweep.reporting import (
+    bars,
+    board,
+    boosting,
+    canvas,
+    columns,
+    confusion,
+    error_plots,
+    influence,
+    network_plot,
+    search_plots,
+)
+from sweep.reporting.canvas import Chart
+from sweep.reporting.confusion import Confusion
 from sweep.reporting.html import render
 from sweep.search.ensemble import blended
 from sweep.search.sizing import sized_domains
@@ -14,10 +26,8 @@ from sweep.search.space import Space
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings, Winner
 from sweep.tracking.store import without_autologging
-from sweep.tracking.text import number
 from sweep.train.dataset import Dataset
 
-N_CURVES = 6
 MOST_ROWS = 1000  # of the table of trials, and of the table of columns
 
 
@@ -38,39 +48,44 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
         rival = top and boosting.score_boosting(data, sweep.metric, on_test=top.part == "test")
     varied.sort(key=lambda axis: -shares.get(axis.name, 0))
     reliance = columns.reliance(model, data) if model else None
-    figures: dict[str, Figure] = {}
-    of_winner: dict[str, Figure] = {}
+    column_bars = bars.of_columns(reliance, sweep.val_name) if reliance else None
+    of_search: dict[str, Chart] = {}
+    of_winner: dict[str, Chart] = {}
+    matrix, drawn_trial = None, _drawn_trial(sweep)
     with canvas.styled():
         if winner := sweep.winner:
-            of_winner = _winner_plots(sweep, winner, data)
-            if reliance:
-                caption = f"rise in {sweep.val_name} {reliance.loss} when the column is shuffled"
-                of_winner["columns"] = search_plots.bars(reliance.rises, caption, number)
-            complete = [trial for trial in sweep.ranked if trial.state == "complete"]
-            figures["progress"] = search_plots.progress(sweep)
-            figures["curves"] = search_plots.curves(sweep, complete[:N_CURVES])
+            if drawn_trial:
+                of_winner["network"] = network_plot.network(sweep, drawn_trial, model)
+            error_charts, matrix = _errors(sweep, winner, data)
+            of_winner |= error_charts
+            of_search["progress"] = search_plots.progress(sweep)
+            of_search["curves"] = search_plots.curves(sweep)
             if varied:
-                figures["against"] = search_plots.against(sweep, tried, varied)
-            if shares:
-                caption = "share of what the hyperparameters explain"
-                shown = {name: share for name, share in shares.items() if share >= 0.005}
-                figures["importance"] = search_plots.bars(shown, caption, "{:.0%}".format)
-        plots = {f"{name}.png": canvas.png(figure) for name, figure in of_winner.items()}
-        drawn = {name: canvas.svg(figure) for name, figure in (figures | of_winner).items()}
-    html = render(
-        "report.html",
-        sweep,
-        plots=drawn,
-        members=_members(sweep),
-        drawn_trial=_drawn_trial(sweep),
-        boosting=rival,
-        n_tried=len(tried),
-        enough_trials=influence.ENOUGH_TRIALS,
-        edges=influence.edges(tried, varied),
-        reliance=reliance,
-        most_rows=MOST_ROWS,
-        started=datetime.fromtimestamp(sweep.record.created).astimezone(),
-    )
+                of_search["against"] = search_plots.against(sweep, tried, varied)
+        plots = {f"{name}.png": canvas.png(chart.panels) for name, chart in of_winner.items()}
+        # The page writes these two as HTML, so they are drawn only for MLflow.
+        if matrix:
+            plots["confusion.png"] = canvas.png([confusion.drawn(matrix)])
+        if column_bars:
+            plots["columns.png"] = canvas.png([bars.drawn(column_bars)])
+        html = render(
+            "report.html",
+            sweep,
+            charts=of_search | of_winner,
+            svg=canvas.svg,
+            matrix=matrix,
+            column_bars=column_bars,
+            importance_bars=bars.of_hyperparameters(shares) if shares else None,
+            members=_members(sweep),
+            drawn_trial=drawn_trial,
+            boosting=rival,
+            n_tried=len(tried),
+            enough_trials=influence.ENOUGH_TRIALS,
+            edges=influence.edges(tried, varied),
+            reliance=reliance,
+            most_rows=MOST_ROWS,
+            started=datetime.fromtimestamp(sweep.record.created).astimezone(),
+        )
     return Report(html, plots)
 
 
@@ -86,10 +101,17 @@ def _drawn_trial(sweep: Standings) -> TrialRecord | None:
     return next((trial for trial, _ in _members(sweep)), None)
 
 
-def _winner_plots(sweep: Standings, winner: Winner, data: Dataset) -> dict[str, Figure]:
+def _errors(
+    sweep: Standings, winner: Winner, data: Dataset
+) -> tuple[dict[str, Chart], Confusion | None]:
+    """Charts by name, and the confusion matrix if it is too large to be one of their panels."""
     # Until a sweep has chosen its winner, no one looks at the test rows.
     part, y = ("test", data.test_y) if sweep.metric in winner.test else ("val", data.val_y)
-    predicted = blended(sweep.folder, winner.members, part)
-    plots = error_plots.diagnose(y, predicted, data.task, sweep.record.target)
-    trial = _drawn_trial(sweep)
-    return {"network": search_plots.network(sweep, trial), **plots} if trial else plots
+    predicted, task = blended(sweep.folder, winner.members, part), data.task
+    if not isinstance(task, Classification):
+        return {"predictions": error_plots.residuals(y, predicted, task, sweep.record.target)}, None
+    matrix = confusion.count(y, predicted.argmax(1), task.classes)
+    chart = error_plots.probabilities(y, predicted, task.classes)
+    if matrix.fits_a_panel:
+        return {"predictions": Chart([confusion.drawn(matrix), *chart.panels], chart.note)}, None
+    return {"probabilities": chart}, matrix

@@ -1,55 +1,32 @@
-"""Plots of the search: the winning network, the best score over time, curves, hyperparameters."""
-
-from collections.abc import Callable
-from itertools import pairwise
+"""Plots of the search: the best score over time, loss curves, and the hyperparameters."""
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
-from sweep.messages import counted
+from sweep.messages import counted, readable
 from sweep.model.metrics import sign
 from sweep.reporting import canvas
 from sweep.reporting.canvas import (
     BLUE,
     GREEN,
     GREY,
-    MUTED,
     ORANGE,
+    Chart,
+    Panel,
     Style,
-    label,
-    panels,
+    finished,
+    new_axes,
     plain_ticks,
 )
 from sweep.reporting.influence import Axis
+from sweep.reporting.names import shortened
 from sweep.search.domains import Range
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
+from sweep.tracking.text import number
 
-MOST_UNITS, MOST_LABELS = 11, 10  # that the drawing of a network shows
-MOST_BARS = 20
-
-
-def network(sweep: Standings, trial: TrialRecord) -> Figure:
-    spec = trial.spec
-    sizes = [trial.n_inputs, *spec.widths, sweep.record.task_kind.n_outputs]
-    drawn = [min(n, MOST_UNITS, 2 + round(np.log2(n))) for n in sizes]
-    units = [[(x, y - (n - 1) / 2) for y in range(n)] for x, n in enumerate(drawn)]
-    figure = Figure((4.6, 2.6))
-    axes, last, is_deep = figure.subplots(), len(sizes) - 1, len(sizes) > MOST_LABELS
-    links = [(a, b) for left, right in pairwise(units) for a in left for b in right]
-    axes.add_collection(LineCollection(links, color=GREY, lw=0.5, alpha=0.8, rasterized=is_deep))
-    for x, (size, dots) in enumerate(zip(sizes, units, strict=True)):
-        ends = {0: (MUTED, "input"), last: (GREEN, "output")}
-        colour, kind = ends.get(x, (BLUE, spec.activation))
-        axes.plot(*np.transpose(dots), "o", color=colour, mec="white", ms=4 if is_deep else 9)
-        if x in ends or not is_deep:
-            caption = counted(size, kind).replace(" ", "\n") if x in ends else f"{size:,}\n{kind}"
-            axes.text(x, -max(drawn) / 2 - 0.3, caption, ha="center", va="top", color=colour)
-    axes.set(xlim=(-0.1 * last, 1.1 * last), ylim=(-max(drawn) * 0.75 - 0.6, max(drawn) / 2))
-    axes.set_axis_off()
-    return figure
+N_CURVES = 6
+LEAST_LOSS = 1e-9  # that is drawn, since a log scale has no place for 0
 
 
 class _Scores:
@@ -85,92 +62,135 @@ class _Scores:
         plain_ticks(axes.yaxis)
 
 
-def progress(sweep: Standings) -> Figure:
+def progress(sweep: Standings) -> Chart:
+    """A wide panel and a narrow one. The page shows the one that fits."""
     trials, outcome, metric = sweep.ranked, sweep.outcome, sweep.metric
     levels = {}
     if outcome and outcome.ensemble:
         levels["ensemble", GREEN] = outcome.ensemble.val[metric]
     if outcome and "linear" in outcome.baselines:
         levels["linear baseline", ORANGE] = outcome.baselines["linear"].val[metric]
-    figure, (axes,) = panels(1, 1, 3)
+    scores = _Scores(trials, metric, [*levels.values()])
     end = max(trial.finished_at for trial in trials)
     unit, size = ("hours", 3600) if end > 18_000 else ("minutes", 60) if end > 300 else ("s", 1)
-    scores = _Scores(trials, metric, [*levels.values()])
-    scores.draw(axes, np.array([trial.finished_at / size for trial in trials]))
     done = sorted((t.finished_at, t.val[metric]) for t in trials if t.state == "complete")
     times, values = np.transpose([*done, (end, done[-1][1])])
     best = sign(metric) * np.minimum.accumulate(sign(metric) * values)
-    axes.step(times / size, best, where="post", color=BLUE, lw=1.6, label="best so far", zorder=1.9)
-    for (name, colour), level in levels.items():
-        if min(scores.limits) <= level <= max(scores.limits):
-            axes.axhline(level, color=colour, lw=1.2, ls="--", label=name, zorder=1.8)
-    axes.set(
-        xlabel=f"time ({unit})", ylabel=f"{sweep.val_name} {metric} (up is better)", xlim=(0, None)
+    description = (
+        f"The {sweep.val_name} {metric} of {counted(len(trials), 'trial')} over time. The first to "
+        f"complete scored {number(best[0])}, and the best {number(best[-1])}, "
+        f"after {number(trials[0].finished_at / size)} {unit}."
     )
-    figure.legend(loc="outside right upper")
-    return figure
+    notes = []
+    if n_unscored := sum(metric not in trial.val for trial in trials):
+        notes.append(f"Not shown: {counted(n_unscored, 'trial')} with no score.")
+    for (name, colour), level in list(levels.items()):
+        if not min(scores.limits) <= level <= max(scores.limits):
+            notes.append(f"The {name}, at {number(level)}, is off the scale.")
+            del levels[name, colour]
+
+    def panel(width: float) -> Panel:
+        axes = new_axes(width, 2.7)
+        scores.draw(axes, np.array([trial.finished_at / size for trial in trials]))
+        line: Style = dict(where="post", color=BLUE, lw=1.6, label="best so far", zorder=1.9)
+        axes.step(times / size, best, **line)
+        for (name, colour), level in levels.items():
+            axes.axhline(level, color=colour, lw=1.2, ls="--", label=name, zorder=1.8)
+        axes.set(xlabel=f"time ({unit})", ylabel=f"{sweep.val_name} {metric}", xlim=(0, None))
+        plain_ticks(axes.xaxis)
+        return finished(axes, description)
+
+    return Chart([panel(canvas.WIDE), panel(canvas.LARGE)], " ".join(notes))
 
 
-def curves(sweep: Standings, trials: list[TrialRecord]) -> Figure:
-    figure, grid = panels(len(trials), min(3, len(trials)), 2.5, sharey=True)
-    for axes, trial in zip(grid, trials, strict=True):
-        marker = "." if len(trial.curve_epochs) < 15 else ""
-        lines = [("train", trial.train_loss, ORANGE)]
-        if sweep.record.data.has_validation:
-            lines.append(("validation", trial.val_loss, BLUE))
-        for name, values, colour in lines:
-            floored = np.maximum(values, 1e-9)
-            axes.plot(trial.curve_epochs, floored, color=colour, lw=1.4, marker=marker, label=name)
-        axes.axvline(trial.best_epoch, color=GREEN, lw=1.2, ls="--", label="kept epoch")
-        shape = trial.spec.shape
-        axes.set(title=label(f"{trial.name}: {shape}"), xlabel="epoch")
-        plain_ticks(axes.xaxis, whole=True)
-    plain_ticks(grid[0].yaxis, log=True)
-    grid[0].set_ylabel("loss")
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
-    return figure
+def curves(sweep: Standings) -> Chart:
+    """The losses of the best trials, all on one scale."""
+    complete = [trial for trial in sweep.ranked if trial.state == "complete"]
+    shown, has_validation = complete[:N_CURVES], sweep.record.data.has_validation
+    grid = [_curve(trial, has_validation) for trial in shown]
+    limits = [limit for axes in grid for limit in axes.get_ylim()]
+    panels = []
+    for axes, trial in zip(grid, shown, strict=True):
+        axes.set_ylim(min(limits), max(limits))
+        plain_ticks(axes.yaxis, log=True)
+        panels.append(finished(axes, _curve_in_words(trial, has_validation)))
+    if len(shown) == len(complete):
+        return Chart(panels)
+    return Chart(panels, f"The best {len(shown)} of {len(complete):,} complete trials.")
 
 
-def against(sweep: Standings, trials: list[TrialRecord], varied: list[Axis]) -> Figure:
+def _losses(trial: TrialRecord, has_validation: bool) -> dict[str, list[float]]:
+    return {"train": trial.train_loss} | ({"validation": trial.val_loss} if has_validation else {})
+
+
+def _curve(trial: TrialRecord, has_validation: bool) -> Axes:
+    axes = new_axes(canvas.MEDIUM, 2.3)
+    axes.set_yscale("log")
+    marker = "." if len(trial.curve_epochs) < 15 else ""
+    for name, values in _losses(trial, has_validation).items():
+        line: Style = dict(color=ORANGE if name == "train" else BLUE, lw=1.4, marker=marker)
+        axes.plot(trial.curve_epochs, np.maximum(values, LEAST_LOSS), label=name, **line)
+    axes.axvline(trial.best_epoch, color=GREEN, lw=1.2, ls="--", label="kept epoch")
+    [title] = shortened([f"{trial.name}: {trial.spec.shape}"], 26)
+    axes.set(title=title, xlabel="epoch", ylabel="loss")
+    plain_ticks(axes.xaxis, whole=True)
+    return axes
+
+
+def _curve_in_words(trial: TrialRecord, has_validation: bool) -> str:
+    courses = (
+        f"The {name} loss went from {number(values[0])} to {number(values[-1])}."
+        for name, values in _losses(trial, has_validation).items()
+        if values
+    )
+    return (
+        f"The loss of {trial.name} over {counted(trial.epochs_trained, 'epoch')}. "
+        f"{' '.join(courses)} Epoch {trial.best_epoch:,} was kept."
+    )
+
+
+def against(sweep: Standings, trials: list[TrialRecord], varied: list[Axis]) -> Chart:
     """The score against each hyperparameter. `trials` are best first."""
-    metric = sweep.metric
-    figure, grid = panels(len(varied), min(4, len(varied)), 2.1, sharey=True)
-    scores, rng = _Scores(trials, metric, []), np.random.default_rng(0)
-    for axes, axis in zip(grid, varied, strict=True):
+    scores, rng = _Scores(trials, sweep.metric, []), np.random.default_rng(0)
+    panels = []
+    for axis in varied:
+        axes = new_axes(canvas.SMALL, 1.9)
         levels = sorted(set(axis.values) - {None}, key=lambda v: (isinstance(v, str), v))
         has_words = isinstance(levels[-1], str)
         if has_words or (len(levels) <= 6 and not getattr(axis.domain, "log", False)):
             x = np.array([np.nan if v is None else levels.index(v) for v in axis.values])
             scores.draw(axes, x + rng.uniform(-0.22, 0.22, len(x)))
-            names = [label(v, 14) if isinstance(v, str) else f"{v:,.4g}" for v in levels]
-            slant: Style = (
-                dict(rotation=30, ha="right") if len(names) * max(map(len, names)) > 27 else {}
-            )
-            axes.set_xticks(range(len(names)), names, **slant)
-            axes.set_xlim(-0.5, len(names) - 0.5)
-            axes.grid(False, axis="x")
+            _name_choices(axes, [_written(level) for level in levels])
         else:
             scores.draw(axes, np.array(axis.values, float))
             is_log = isinstance(axis.domain, Range) and axis.domain.log and levels[0] > 0
-            plain_ticks(axes.xaxis, is_log)
-        axes.set_title("width (mean)" if axis.name == "width" else axis.name)
-    for axes in grid[::4]:
-        axes.set_ylabel(f"{sweep.val_name} {metric}")
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
-    return figure
+            plain_ticks(axes.xaxis, is_log, most=3)
+        name = "width (mean)" if axis.name == "width" else axis.name
+        axes.set_title(name, size=9)
+        best = "did not use it" if axis.values[0] is None else f"had {_written(axis.values[0])}"
+        description = (
+            f"The {sweep.val_name} {sweep.metric} against {name}, which took "
+            f"{len(levels):,} values. The best trial {best}."
+        )
+        panels.append(finished(axes, description))
+    if any(None in axis.values for axis in varied):
+        return Chart(panels, "Each panel leaves out the trials on which its setting had no effect.")
+    return Chart(panels)
 
 
-def bars(values: dict[str, float], caption: str, written: Callable[[float], str]) -> Figure:
-    """The first of `values`, from the top down."""
-    shown = list(values.items())[:MOST_BARS]
-    figure, (axes,) = panels(1, 1, 0.5 + 0.24 * len(shown))
-    lengths = [max(value, 0) for _, value in shown]
-    drawn = axes.barh(range(len(shown)), lengths, 0.68, color=BLUE)
-    axes.bar_label(drawn, [written(length) for length in lengths], padding=4, color=MUTED)
-    axes.set_yticks(range(len(shown)), [label(name) for name, _ in shown], color=canvas.INK)
-    axes.set(xlabel=caption, xticks=[], xlim=(0, 1.12 * max(lengths) or 1))
-    axes.set_ylim(len(shown) - 0.4, -0.6)
-    axes.grid(False)
-    axes.tick_params(length=0)
-    axes.spines["bottom"].set_visible(False)
-    return figure
+def _written(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return readable(value, 5 if 0.999 < value < 1 else 3)  # beta2 may be 0.99999
+
+
+def _name_choices(axes: Axes, choices: list[str]) -> None:
+    names = shortened(choices, 12)
+    style: Style = {}
+    if len(names) > 6:
+        style = dict(rotation=90)
+    elif len(names) * (1 + max(map(len, names))) > 19:  # the characters that fit side by side
+        style = dict(rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_xticks(range(len(names)), names, **style)
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    axes.grid(False, axis="x")

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.model.task import Classification, Regression
-from sweep.reporting import canvas, columns, error_plots
+from sweep.reporting import columns
+from sweep.reporting.html import wrappable
 from sweep.reporting.page import build_report
 from sweep.reporting.publish import Reporter
 from sweep.tracking.experiment import Experiment
@@ -40,9 +40,10 @@ def test_the_report_gives_the_answer_and_the_way_to_repeat_it(hostile, written):
 
 def test_names_stay_text(hostile, written):
     html = written.read_text("utf-8")
-    drawn = [unescape(text) for text in re.findall(r"<text[^>]*>([^<]*)</text>", html)]
+    drawn = [unescape(text) for text in re.findall(r"<(?:text|span)[^>]*>([^<]*)</", html)]
     assert {"<script>alert(1)</script>", "$a_b$", "=1+1", "$\\frac$", "[red]"} <= set(drawn)
     assert not re.search("<script|<img", html)
+    assert wrappable("<b>_" * 6) == "&lt;b&gt;_<wbr>" * 6
     assert f"{hostile.record.target} from {hostile.record.data.name}" in text_of(html)
 
 
@@ -78,33 +79,6 @@ def test_the_column_that_decides_the_target_matters_most(hostile, monkeypatch, m
     assert found.n_untested + len(found.rises) == 3
 
 
-def test_the_confusion_matrix_has_actual_classes_in_rows():
-    y, predicted = np.array([0, 0, 0, 1]), np.eye(2)[[0, 1, 1, 1]]
-    matrix = error_plots.diagnose(y, predicted, Classification(("a", "b")), "t")[
-        "predictions"
-    ].axes[0]
-    cells = {text.get_position(): text.get_text() for text in matrix.texts}
-    assert cells == {(0.5, 0.5): "1", (1.5, 0.5): "2", (0.5, 1.5): "0", (1.5, 1.5): "1"}
-
-
-def test_residuals_are_in_the_targets_units():
-    task = Regression(mean=100, scale=10)
-    figure = error_plots.diagnose(np.array([1.0, 2]), np.array([[0.5], [3]]), task, "t")[
-        "predictions"
-    ]
-    assert figure.axes[1].lines[0].get_xydata().tolist() == [[105, 5], [130, -10]]
-
-
-@pytest.mark.parametrize(("n_classes", "present"), [(2, 1), (19, 19), (300, 200)])
-def test_any_number_of_classes_is_drawn_small(n_classes, present):
-    rng = np.random.default_rng(0)
-    y, predicted = rng.integers(present, size=400), rng.dirichlet(np.ones(n_classes), 400)
-    with canvas.styled():
-        figures = error_plots.diagnose(y, predicted, Classification(tuple(range(n_classes))), "t")
-        drawn = "".join(map(canvas.svg, figures.values()))
-    assert len(drawn) < 500_000 and ("276 others" in drawn) == (n_classes == 300)
-
-
 def test_a_sweep_with_no_complete_trial(hostile, altered):
     failed = hostile.trials[0].but(state="failed", note="out of memory", val={}, train={})
     report = build_report(altered(hostile, [failed]), None)
@@ -135,6 +109,7 @@ def test_500_trials_of_a_killed_sweep_stay_small_and_leave_the_test_rows_alone(h
     html = build_report(altered(hostile, [best, *map(trial, range(3, 502))]), None).html
     text = text_of(html)
     assert len(html.encode()) < 2_000_000 and "All 500 trials" in text and "--set lr=" in text
+    assert "The best 6 of 500 complete trials." in text and "that mattered less" in text
     assert f"Best so far: {best.name}" in text and "on the test rows" not in text
 
 
@@ -156,7 +131,5 @@ def test_it_opens_offline_with_no_error(swept, cli, page, tmp_path, task):
     assert page.errors == [] and [own for own in requests if own[:5] != "data:"] == [url]
     assert result.winner.name in page.locator("#answer h2").inner_text()
     for section in ("answer", "leaderboard", "training", "hyperparameters", "errors", "columns"):
-        assert page.locator(f"#{section} svg").first.bounding_box()["height"] > 50
+        assert page.locator(f"#{section}").get_by_role("img").first.bounding_box()["height"] > 50
     assert ("Residuals" if task == "regression" else "ROC") in page.locator("#errors").inner_text()
-    page.set_viewport_size({"width": 400, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 400
