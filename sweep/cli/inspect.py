@@ -8,6 +8,7 @@ import typer
 from sweep.cli import reading
 from sweep.columns.options import ReadOptions
 from sweep.messages import counted, printable, quoted, readable
+from sweep.reporting.names import shortened
 
 
 def inspect(
@@ -61,6 +62,9 @@ def _show(name: str, described: dict[str, Any]) -> None:
     console.print(
         title + (f"; {described['task']} on {quoted(target)}" if target else ""), style="bold"
     )
+    if "positive" in described:
+        positive = described["class_names"][described["classes"].index(described["positive"])]
+        console.print(f"The positive class is {quoted(positive)}; --positive chooses the other.")
     grid = Table(
         Column("Column", overflow="fold"),
         Column("Kind", no_wrap=True),
@@ -110,7 +114,7 @@ def _holds(column: dict[str, Any]) -> str:
         return f"{low} to {high}, mean {mean}"
     if column["kind"] == "text":
         return f"{column['distinct']:,} different, of about {counted(column['words'], 'word')}"
-    labels = ", ".join(quoted(label, 24) for label in column["commonest"])
+    labels = ", ".join(map(quoted, shortened(column["commonest"], 24)))
     return f"{column['distinct']:,} different: {labels}" + (
         ", ..." if column["distinct"] > 3 else ""
     )

@@ -8,8 +8,10 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from sweep.api.result import SweepResult
-from sweep.messages import printable
+from sweep.messages import printable, quoted
+from sweep.model.metrics import with_positive
 from sweep.reporting import board
+from sweep.tracking.records import CutRecord
 from sweep.tracking.text import number
 
 if TYPE_CHECKING:
@@ -28,7 +30,8 @@ def grid(*columns: Column) -> Table:
 
 
 def figures(header: str) -> Column:
-    return Column(header.replace("balanced_accuracy", "bal_acc"), justify="right", no_wrap=True)
+    short = header.replace("balanced_accuracy", "bal_acc").replace("average_precision", "avg_prec")
+    return Column(short, justify="right", no_wrap=True)
 
 
 def print_leaderboard(result: SweepResult, store: str | None) -> None:
@@ -38,6 +41,10 @@ def print_leaderboard(result: SweepResult, store: str | None) -> None:
         console.print(_board(result), "")
     for line in board.verdict_lines(result):
         console.print(printable(line))
+    if result.outcome and result.outcome.cuts:
+        flagged = quoted(result.record.positive_name)
+        console.print(f"\nFlagging {flagged} from other cuts, on the {result.scored_part} rows:")
+        console.print(_cuts(result.outcome.cuts))
     steps = {"resume": "finish it"} if result.state == "interrupted" else {}
     steps |= {"ui": "browse the runs", "report": "one HTML file to send"}
     steps |= {"promote": "make the winner the model to serve"} if result.winner else {}
@@ -71,6 +78,14 @@ def _board(result: SweepResult) -> Table:
     return table
 
 
+def _cuts(cuts: list[CutRecord]) -> Table:
+    name, *others = board.CUT_COLUMNS
+    table = grid(Column(name), *map(figures, others))
+    for cut in cuts:
+        table.add_row(*board.cut_cells(cut), style="bold green" if cut.is_own else None)
+    return table
+
+
 def print_listing(listing: "Listing") -> None:
     console = plain_console()
     if not listing.sweeps and not listing.problems:
@@ -80,11 +95,12 @@ def print_listing(listing: "Listing") -> None:
             Column("sweep", overflow="fold"),
             Column("state", no_wrap=True),
             figures("trials"),
-            Column("best val score", no_wrap=True),
+            Column("best val score"),
             figures("age"),
         )
         for each in listing.sweeps:
-            score = "-" if each.best is None else f"{each.metric} {number(each.best)}"
+            metric = with_positive(each.metric, each.positive)
+            score = "-" if each.best is None else f"{metric} {number(each.best)}"
             score += "" if each.has_validation else " (train)"
             trials = "-" if each.problem else f"{each.trials:,}"
             table.add_row(printable(each.name), each.state, trials, score, _age(each.created))

@@ -9,7 +9,7 @@ from sweep.api.result import SweepResult
 from sweep.cli.leaderboard import figures, grid, plain_console
 from sweep.messages import printable
 from sweep.tracking.records import TrialRecord
-from sweep.tracking.text import architecture, course, loss_name, number
+from sweep.tracking.text import architecture, course, loss_name, metric_name, number
 
 ROWS, COLUMNS = 10, 66
 
@@ -22,11 +22,13 @@ def print_trial(result: SweepResult, trial: TrialRecord) -> None:
     console.print(printable(course(trial)), "\n")
     if trial.val:
         test = result.winner.test if result.winner and wins else {}
-        table = grid(Column(), *map(figures, trial.val))
         val = trial.val if result.record.data.has_validation else {}
-        for part, scores in (("train", trial.train), ("val", val), ("test", test)):
-            if scores:
-                table.add_row(part, *(number(scores.get(name)) for name in trial.val))
+        parts = {"train": trial.train, "val": val, "test": test}
+        parts = {part: scores for part, scores in parts.items() if scores}
+        table = grid(Column(), *map(figures, parts))
+        for name in trial.val:
+            cells = (number(scores.get(name)) for scores in parts.values())
+            table.add_row(metric_name(result.record, name), *cells)
         console.print(table, "")
     if len(trial.curve_epochs) > 1:
         console.print(f"{loss_name(result.record).capitalize()}, on a log scale")

@@ -4,11 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from sweep.messages import counted
-from sweep.tracking.records import Scores, rank_of
+from sweep.tracking import sentences
+from sweep.tracking.records import CutRecord, Scores, rank_of
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import blend_name, headline_metrics, number
+from sweep.tracking.text import blend_name, headline_metrics, metric_name, number, probability
 
 SHOWN = 10
+CUT_COLUMNS = ("chosen for", "cut", "flagged", "recall", "precision")
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Headline:
 def headline(sweep: Standings) -> Headline | None:
     if not (winner := sweep.winner):
         return None
-    part = "test" if sweep.metric in winner.test else sweep.val_name
+    part = sweep.scored_part
     field = "test" if part == "test" else "val"  # with no validation rows, `val` is of training's
     others = dict(getattr(winner, field))
     baselines = sweep.outcome.baselines if sweep.outcome else {}
@@ -98,19 +100,35 @@ def headline(sweep: Standings) -> Headline | None:
     )
 
 
+def cut_cells(cut: CutRecord) -> list[str]:
+    """As `CUT_COLUMNS` names them."""
+    name = ", ".join(filter(None, ["the winner's" if cut.is_own else "", cut.chosen_for]))
+    shares = (cut.flagged, cut.recall, cut.precision)
+    return [
+        name or "even odds",
+        probability(cut.threshold),
+        *("-" if share is None else f"{share:.1%}" for share in shares),
+    ]
+
+
 def verdict_lines(sweep: Standings) -> list[str]:
+    """The sentences, the scores and the notes, with an empty line between those."""
+    notes = sweep.outcome.notes if sweep.outcome else []
     if not (top := headline(sweep)):
-        notes = sweep.outcome.notes if sweep.outcome else []
         return notes or ["No trial has completed."]
 
     def listed(scores: Scores) -> str:
         return ", ".join(f"{name} {number(value)}" for name, value in scores.items())
 
-    measure = f"{top.part} {sweep.metric}"
+    others = {metric_name(sweep.record, name): value for name, value in top.others.items()}
+    measure = f"{top.part} {metric_name(sweep.record, sweep.metric)}"
     interval = " (95%: {} to {})".format(*map(number, top.interval)) if top.interval else ""
     return [
+        *sentences.verdict(sweep),
+        "",
         f"{top.heading}, {measure} {number(top.score)}{interval}",
-        *([f"Also: {listed(top.others)}"] if top.others else []),
+        *([f"Also: {listed(others)}"] if others else []),
         *([f"Baselines, {measure}: {listed(top.baselines)}"] if top.baselines else []),
-        *(sweep.outcome.notes if sweep.outcome else []),
+        sentences.explained(sweep.record, sweep.metric),
+        *(["", *notes] if notes else []),
     ]

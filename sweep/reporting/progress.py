@@ -9,7 +9,7 @@ from rich.console import Console
 from sweep.messages import counted, printable
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import SweepRecord, TrialRecord, ranked
-from sweep.tracking.text import number, val_name, validation
+from sweep.tracking.text import metric_name, number, val_name, validation
 
 PLAIN_EVERY = 10  # seconds between plain lines, when no trial is a new best
 
@@ -90,8 +90,9 @@ def decisions(sweep: SweepRecord) -> list[str]:
     ignored = [f'Ignored "{c["name"]}": {c["reason"]}' for c in inputs if c["kind"] == "ignored"]
     if len(ignored) > 8:
         ignored[8:] = [f"Ignored {len(ignored) - 8} more; `sweep inspect` lists them."]
+    metric = metric_name(sweep, sweep.metric)
     return [
-        f'{sweep.name}: {task} of "{sweep.target}", scored by {sweep.metric}',
+        f'{sweep.name}: {task} of "{sweep.target}", scored by {metric}',
         f"{rows}, {compared_on}; columns: {used}",
         *ignored,
         *data.notes,

@@ -21,6 +21,7 @@ class Listed:
     created: float
     has_validation: bool = True  # if not, `best` was taken on the training rows
     problem: str | None = None  # what is damaged
+    positive: str | None = None  # of two classes, the one that is looked for
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,8 @@ def _listed(sweep: Standings) -> Listed:
     sweep.folder.check_whole(sweep.trials)
     best = sweep.winner.val[sweep.metric] if sweep.winner else None
     created, has_validation = sweep.record.created, sweep.record.data.has_validation
-    return Listed(
-        sweep.name, sweep.state, len(sweep.trials), sweep.metric, best, created, has_validation
-    )
+    about = sweep.name, sweep.state, len(sweep.trials), sweep.metric, best, created, has_validation
+    return Listed(*about, positive=sweep.record.positive_name)
 
 
 def _champion(version: Version, has_files: bool) -> Champion:
