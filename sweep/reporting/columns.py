@@ -56,8 +56,9 @@ def reliance(model: StoredModel, data: Dataset) -> Reliance:
         # Tokens have no order that a correlation could show, so worded columns are always tested.
         order = np.argsort(-_correlation(np.nan_to_num(np.hstack(true_inputs[:2])), predicted))
         names = list(dict.fromkeys([*encoder.token_sources, *sources[order]]))[:MOST_COLUMNS]
-    usual = data.task.score(loss, data.y[rows], predicted)
-    rises = {name: data.task.score(loss, data.y[rows], predict(name)) - usual for name in names}
+    truth = data.truth(rows)
+    usual = data.task.score(loss, truth, predicted)
+    rises = {name: data.task.score(loss, truth, predict(name)) - usual for name in names}
     return Reliance(loss, dict(sorted(rises.items(), key=lambda pair: -pair[1])), n_untested)
 
 
