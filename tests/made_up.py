@@ -22,6 +22,27 @@ def reviews(n, seed=0, script="latin"):
     return list(map(SCRIPTS[script][2].join, sentences)), mood / 3
 
 
+def claims(n=3000, seed=0, share=0.05):
+    """A rare `fraud` among `legit` rows, which no row is more likely than not to be."""
+    rng = np.random.default_rng(seed)
+    is_fraud = rng.random(n) < share
+    return pd.DataFrame(
+        {
+            "amount": rng.normal(size=n) + 0.9 * is_fraud,
+            "age": rng.normal(size=n) - 0.6 * is_fraud,
+            "y": np.where(is_fraud, "fraud", "legit"),
+        }
+    )
+
+
+def noisy(n=3000, seed=0):
+    """The noise grows twentyfold along `x`, which has no say in the mean."""
+    rng = np.random.default_rng(seed)
+    x, level = rng.random((2, n))
+    y = 50 + 10 * level + (0.1 + 2 * x) * rng.normal(size=n)
+    return pd.DataFrame({"x": x, "level": level, "y": y})
+
+
 def daily(values, start="2021-01-01", freq="D"):
     return pd.DataFrame({"day": pd.date_range(start, periods=len(values), freq=freq), "y": values})
 

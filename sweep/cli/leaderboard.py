@@ -50,6 +50,8 @@ def print_leaderboard(result: SweepResult, store: str | None) -> None:
     steps |= {"promote": "make the winner the model to serve"} if result.winner else {}
     where = f" --store {shlex.quote(store)}" if store else ""
     lines = {f"  sweep {verb} {result.name}{where}": purpose for verb, purpose in steps.items()}
+    if result.outcome and (threshold := result.outcome.better_threshold):
+        lines[f"  sweep promote {result.name} --threshold {threshold}{where}"] = "with a better cut"
     width = max(map(len, lines))
     has_room = width + 4 + max(map(len, lines.values())) <= console.width
     console.print("\nNext:")

@@ -1,6 +1,7 @@
 """What other cuts would give, and notes for a winner whose own cut does not do its job."""
 
 from decimal import ROUND_DOWN, Context, Decimal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,20 +49,27 @@ def other_cuts(
     return records
 
 
-def missed_class_notes(
+class Missed(NamedTuple):
+    """A rare class that the winner hardly ever gives."""
+
+    note: str
+    threshold: float | None  # a better one, if there are two classes
+
+
+def missed_class(
     sweep: SweepRecord, data: Dataset, val: np.ndarray, decision: Decision
-) -> list[str]:
+) -> Missed | None:
     """From the validation rows, since the user will choose a cut by it."""
     task, truth = data.task, data.truth_of["val"]
     if not isinstance(task, Classification):
-        return []
+        return None
     is_right = decision.labels(val, task.positive) == truth.y
     n_rows = np.bincount(truth.y, minlength=task.n_outputs)
     n_found = np.bincount(truth.y[is_right], minlength=task.n_outputs)
     is_rare = (n_rows >= _FEWEST_ROWS) & (n_rows < 0.5 * n_rows.max())
     missed = np.flatnonzero(is_rare & (n_found < _ALMOST_NONE * n_rows))
     if not len(missed):
-        return []
+        return None
     place = int(missed[n_rows[missed].argmax()])
     found = (
         f"The winner flags almost none of {quoted(task.class_names[place])}: "
@@ -69,14 +77,15 @@ def missed_class_notes(
     )
     if task.positive is None:
         fix = "To count each class alike, sweep with --metric balanced_accuracy."
-        return [] if sweep.cut else [f"{found} {fix}"]
+        return None if sweep.cut else Missed(f"{found} {fix}", None)
     # The best F1 of the rare class, which need not be the positive one.
     for_rare = Classification(task.classes, task.class_names, place)
     best = Decimal(decide(for_rare, Cut("f1"), truth, val).flags_from)
     short = Context(3, ROUND_DOWN).plus(best)  # to type; down, so that it flags no fewer rows
     scores = for_rare.scores(truth, val, Decision(float(short)))
     threshold = float(short if place == task.positive else 1 - short)
-    return [
-        f"{found} With --threshold {threshold} on `sweep promote`, it finds {scores['recall']:.0%} "
-        f"of them, and {scores['precision']:.0%} of the rows that it flags are right."
-    ]
+    note = (
+        f"{found} Promoted with --threshold {threshold}, it finds {scores['recall']:.0%} of them, "
+        f"and {scores['precision']:.0%} of the rows that it flags are right."
+    )
+    return Missed(note, threshold)

@@ -9,7 +9,7 @@ from sweep.model.task import Classification
 from sweep.search.baselines import Baselines, fit_baselines
 from sweep.search.comparison import compare_with_baselines
 from sweep.search.ensemble import blended, build_ensemble, candidates_of
-from sweep.search.rare_classes import missed_class_notes, other_cuts
+from sweep.search.rare_classes import missed_class, other_cuts
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
 from sweep.tracking.records import (
@@ -57,7 +57,8 @@ def conclude(
     compared = compare_with_baselines(sweep, data, predictions, scored, baselines, [*shares])
     notes += map(leak_note, sweep.data.leaks)
     notes += filter(None, [unmet_goal(sweep.cut, scored.scores["val"])])
-    notes += missed_class_notes(sweep, data, predictions["val"], scored.decision)
+    if missed := missed_class(sweep, data, predictions["val"], scored.decision):
+        notes.append(missed.note)
     return outcome.but(
         winner=winner,
         ensemble=ensemble,
@@ -66,6 +67,7 @@ def conclude(
         baselines=compared.baselines,
         guess=_commonest_class(data, part),
         cuts=other_cuts(data, predictions["val"], part, predictions[part], scored.decision),
+        better_threshold=missed.threshold if missed else None,
         notes=notes + compared.notes + baselines.notes,
     )
 

@@ -178,6 +178,7 @@ class Outcome(Record):
     baselines: dict[str, Baseline] = {}
     guess: tuple[str, float] | None = None  # the commonest class, and the accuracy of always that
     cuts: list[CutRecord] = []
+    better_threshold: float | None = None  # where the winner flags almost none of a rare class
     notes: list[str] = []
     run_id: str | None = None  # the summary's
 

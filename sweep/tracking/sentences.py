@@ -38,11 +38,10 @@ def what_it_flags(record: SweepRecord, scores: Scores, decision: Decision) -> li
     if "recall" not in scores:
         return []
     found, among = _out_of(scores["recall"])
-    sentence = f"It finds {found} of {among} {quoted(record.positive_name)} rows"
+    sentence = f"Of {among} rows that are {quoted(record.positive_name)}, it finds {found}"
     if "precision" in scores:
-        sentence += ", and is right for {} of {} that it flags".format(
-            *_out_of(scores["precision"])
-        )
+        right, flags = _out_of(scores["precision"])
+        sentence += f", and {right} of {flags} rows that it flags are right"
     return [f"{sentence}. It flags from a probability of {probability(decision.flags_from)}."]
 
 

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import sweep
 from sweep.columns.options import ReadOptions
-from sweep.model.metrics import METRICS
+from sweep.model.decision import MOST_PROBABLE
 from sweep.reporting import board
-from sweep.search import verdict
+from sweep.search import comparison
 from sweep.search.baselines import fit_baselines
 from sweep.search.prepare import prepare
 from sweep.tracking.records import Outcome
@@ -77,8 +77,8 @@ def test_the_linear_baseline_is_as_good_as_a_plain_one_hot_model(classes):
     model.fit(x[data.train_rows[0]], data.y[data.train_rows[0]])
     plain = (model.predict_proba if classes else model.predict)(x[data.test_rows])
     ours = fit_baselines(data, metric).predictions["linear"]["test"]
-    y = data.test_y
-    assert METRICS[metric](y, ours) < 1.02 * METRICS[metric](y, plain.reshape(len(y), -1))
+    score, truth = data.task.score, data.truth_of["test"]
+    assert score(metric, truth, ours) < 1.02 * score(metric, truth, plain.reshape(len(ours), -1))
 
 
 def test_under_mae_the_constant_is_the_median():
@@ -121,7 +121,7 @@ def test_a_winner_that_has_learnt_nothing_is_called_worse(run, test_size):
     ],
 )
 def test_better_level_or_worse(metric, ours, theirs, gains, expected):
-    assert verdict.compare(metric, ours, theirs, gains and np.array(gains)) == expected
+    assert comparison.compare(metric, ours, theirs, gains and np.array(gains)) == expected
 
 
 @pytest.mark.slow
@@ -131,7 +131,7 @@ def test_a_table_too_small_for_validation_calls_its_score_a_training_score(run, 
     assert "Winner: trial-000, train rmse" in shown and "val" not in shown.split()
     assert " (train)" in cli("list").stdout
     html = sweep.report(output=tmp_path, store=result.folder.store).read_text()
-    assert "</b> training rmse" in html and "validation rmse" not in html and "val rmse" not in html
+    assert "Training rmse:" in html and "validation rmse" not in html and "val rmse" not in html
 
 
 def hours(seed, rows=6000):
@@ -146,7 +146,8 @@ def test_with_order_by_the_interval_holds_the_true_error():
     for seed in range(30):
         data = dataset(hours(seed), order_by="hour")
         zero = np.full((len(data.test_rows), 1), -data.task.mean / data.task.scale, np.float32)
-        low, high = np.quantile(verdict._resampled_scores("rmse", data, [zero]), [0.025, 0.975])
+        draws = comparison._resampled_scores("rmse", data, [(zero, MOST_PROBABLE)])
+        low, high = np.quantile(draws, [0.025, 0.975])
         n_held += low < 1 < high
     assert n_held >= 24
 
