@@ -224,7 +224,7 @@ class MeasuredColumn(Column):
             raise InputError(
                 f"Column {quoted(self.name)}, row {first_row + found.first_row(place):,}: "
                 f"{quoted(found.distinct[place])} is not {self.expected}. "
-                "Correct it, or leave it empty."
+                "Correct it, or give no value: an empty cell in a table, or null in JSON."
             )
         parsed = self._without_gap_codes(found.per_row(values))
         least, most = self.usual_range

@@ -17,23 +17,32 @@ QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-componen
 
 
 @pytest.fixture
-def page():
-    """A window 1,600 pixels wide, in a fresh profile. `errors` has what its console showed."""
+def new_page():
+    """Opens a laptop's window in a fresh profile. Its `errors` has what its console showed."""
     from playwright.sync_api import expect, sync_playwright
 
     names = ("chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)  # else Playwright's own
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)
-        context = browser.new_context(viewport={"width": 1600, "height": 1000})
-        context.set_default_timeout(60_000)
         expect.set_options(timeout=60_000)
-        opened, errors = context.new_page(), []
-        opened.on("console", lambda said: said.type == "error" and errors.append(said.text))
-        opened.on("pageerror", lambda error: errors.append(str(error)))
-        opened.errors = errors
-        yield opened
+
+        def open_window(**options):
+            context = browser.new_context(viewport={"width": 1366, "height": 768}, **options)
+            context.set_default_timeout(60_000)
+            opened, errors = context.new_page(), []
+            opened.on("console", lambda said: said.type == "error" and errors.append(said.text))
+            opened.on("pageerror", lambda error: errors.append(str(error)))
+            opened.errors = errors
+            return opened
+
+        yield open_window
         browser.close()
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
 
 
 @pytest.fixture

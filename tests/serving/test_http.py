@@ -240,23 +240,14 @@ def test_the_documented_examples_work_as_they_stand(http, model):
         body = spec["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"]
         answer = http.post(path, json=body).json()
         assert len(answer["predictions"]) == 1 and not answer.get("warnings")
+    table = spec["paths"]["/invocations"]["post"]["requestBody"]["content"]["text/csv"]["example"]
+    from_csv = http.post("/invocations", content=table, headers={"Content-Type": "text/csv"})
+    assert from_csv.json() == answer
 
 
-@pytest.mark.slow
-def test_docs_run_the_example_in_a_browser_with_nothing_from_other_hosts(http):
-    from playwright.sync_api import expect, sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, asked = browser.new_page(), []
-        page.set_default_timeout(120_000)
-        page.on("request", lambda request: asked.append(request.url))
-        page.goto(str(http.base_url))
-        page.locator("[data-path='/predict']").click()
-        page.get_by_role("button", name="Execute").click()
-        expect(page.locator(".live-responses-table")).to_contain_text('"Mid"', timeout=120_000)
-        browser.close()
-    assert {httpx.URL(url).host for url in asked if url.startswith("http")} == {"127.0.0.1"}
+def test_the_advice_for_a_bad_value_works(http):
+    assert "null in JSON" in http.post("/predict", json=ROW | {"size": "big"}).json()["detail"]
+    assert http.post("/predict", json=ROW | {"size": None}).is_success
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])

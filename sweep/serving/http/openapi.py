@@ -1,5 +1,7 @@
 """The OpenAPI document behind `/docs`, made from the model that is being served."""
 
+import csv
+import io
 from typing import Any
 
 from sweep.model.predictor import Predictor
@@ -8,6 +10,7 @@ from sweep.serving.markdown import code, trained_on
 
 Schema = dict[str, Any]
 _ROW = {"$ref": "#/components/schemas/Row"}
+_MOST_LISTED = 40  # columns; more would push the requests several screens down
 _ERRORS = {
     "400": {"description": "The body cannot be parsed."},
     "413": {"description": f"Over {MOST_BYTES // 2**20} MiB or {MOST_ROWS:,} rows."},
@@ -33,7 +36,7 @@ def document(model: Predictor, needs_token: bool) -> Schema:
     rows = {"schema": {"anyOf": [_ROW, _array(_ROW)]}, "example": example}
     forms = {
         JSON: {"schema": {"type": "object"}, "example": {"dataframe_records": [example]}},
-        CSV: {"schema": {"type": "string"}},
+        CSV: {"schema": {"type": "string"}, "example": _as_csv(example)},
         PARQUET: {"schema": {"type": "string", "format": "binary"}},
     }
     spec: Schema = {
@@ -41,9 +44,10 @@ def document(model: Predictor, needs_token: bool) -> Schema:
         "info": {
             "title": model.name,
             "version": str(model.version or "export"),
-            "description": f"Predicts {code(model.target.name)}. Send every column; null is a "
-            "missing value. The example holds each column's median or most common label.",
+            "description": _description(model),
         },
+        # Relative to this document, so that it holds under any prefix that a proxy adds.
+        "servers": [{"url": "."}],
         "paths": {
             "/predict": _post("Predict for one row or a list of rows", {JSON: rows}, answer),
             "/invocations": _post(
@@ -60,12 +64,36 @@ def document(model: Predictor, needs_token: bool) -> Schema:
     return spec
 
 
+def _description(model: Predictor) -> str:
+    columns, example = model.encoder.columns, model.encoder.example
+    lines = [
+        f"Predicts {code(model.target.name)}. Send every column; `null` is a missing value. "
+        "The example holds each column's median or most common label.",
+        "",
+        "In training, the columns held:",
+        "",
+    ]
+    # A list, since Swagger ends a table's cell at a `|` even within a code span.
+    for column in columns[:_MOST_LISTED]:
+        lines.append(f"- {code(column.name)} ({column.kind}): {trained_on(column, example)}")
+    if len(columns) > _MOST_LISTED:
+        lines += ["", f"All {len(columns):,} columns are under **Schemas**, at the page's end."]
+    return "\n".join(lines)
+
+
+def _as_csv(row: dict[str, Any]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([row.keys(), row.values()])
+    return text.getvalue()
+
+
 def _row(model: Predictor) -> Schema:
+    example = model.encoder.example
     columns = {
         column.name: {
             "type": [*column.json_types, "null"],
-            "description": f"A {column.kind}. In training: {trained_on(column)}.",
-            "examples": [model.encoder.example[column.name]],
+            "description": f"A {column.kind}. In training: {trained_on(column, example)}.",
+            "examples": [example[column.name]],
         }
         for column in model.encoder.columns
     }
