@@ -33,7 +33,8 @@ def ui(
 ) -> "Ui":
     """Start the MLflow UI on a sweep, by default the latest, and return once it answers.
 
-    It runs until `close()`, or until Python ends. A sweep on a team's server needs none started.
+    It runs until `close()`, or until Python ends, and meanwhile prepares the store's other sweeps.
+    A sweep on a team's server needs none started.
     """
     from sweep.tracking.ui import Ui
 
@@ -41,11 +42,11 @@ def ui(
     folder = SweepFolder.find(store_path(store), name)
 
     def attach_report() -> None:
-        from sweep.reporting.publish import Reporter
+        from sweep.reporting.publish import attach_missing_report
 
-        Reporter(folder).attach(again=False)
+        attach_missing_report(folder)
 
-    opened = Ui(folder, port or 0, attach_report)
+    opened = Ui(folder, port or 0, attach_report, preparer="sweep.reporting.publish")
     if browser:
         opened.open()
     return opened

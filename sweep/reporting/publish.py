@@ -1,4 +1,7 @@
-"""Builds a sweep's report, and attaches it in MLflow."""
+"""Builds a sweep's report and plots, and attaches them in MLflow.
+
+Run as a module, it is the process in which `sweep ui` does so for every sweep of a store.
+"""
 
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -14,12 +17,16 @@ from sweep.tracking.disk import write_whole
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.failures import failing_plainly
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import MemberKey
+from sweep.tracking.lookup import active_run
+from sweep.tracking.preparing import prepare_store
+from sweep.tracking.records import MemberKey, TrialRecord
 from sweep.tracking.standings import Standings
 from sweep.tracking.store import is_read_only, server
 
 if TYPE_CHECKING:
     from sweep.reporting.page import Report
+
+_FIRST_CURVES = 10  # a screenful of the leaderboard; the other trials' wait for every report
 
 
 def write_report(folder: SweepFolder, output: str | Path | None) -> Path:
@@ -34,6 +41,10 @@ def write_report(folder: SweepFolder, output: str | Path | None) -> Path:
     except SweepError as error:
         raise SweepError(f"The report is in {path}. {error}") from error
     return path
+
+
+def attach_missing_report(folder: SweepFolder) -> None:
+    Reporter(folder).attach(again=False)
 
 
 def _destination(output: str | Path | None, name: str) -> Path:
@@ -62,17 +73,47 @@ class Reporter:
         outcome, winner = self.sweep.outcome, self.sweep.winner
         if not outcome or not outcome.run_id:
             return
-        store = self.sweep.folder.store
-        if server(store) is None and is_read_only(store):
-            return
         with self._reaching_mlflow():
-            if self._experiment.was_deleted or not self._experiment.is_active(outcome.run_id):
+            if not self._can_write():
                 return
-            if not again and attachments.has_report(self._experiment, outcome.run_id):
+            client = self._experiment.client
+            summary = active_run(client, outcome.run_id)
+            if summary and (again or not attachments.has_report(client, summary)):
+                if winner and (run := active_run(client, winner.run_id)):
+                    attachments.attach_plots(client, run, self.report.plots)
+                attachments.attach_report(client, summary, self.report.html)
+            self._experiment.present()
+
+    def present(self) -> None:
+        with self._reaching_mlflow():
+            if self._can_write():
+                self._experiment.present()
+
+    def attach_curves(self, n_best: int | None = None) -> None:
+        """To the complete trials that lack them. A running sweep needs the cores for itself."""
+        with self._reaching_mlflow():
+            if self.sweep.state == "running" or not self._can_write():
                 return
-            if winner and winner.run_id and self._experiment.is_active(winner.run_id):
-                attachments.attach_plots(self._experiment, winner.run_id, self.report.plots)
-            attachments.attach_report(self._experiment, outcome.run_id, self.report.html)
+            client = self._experiment.client
+            lacking = attachments.runs_without_curves(client, self._experiment.id)
+            by_id = {run.info.run_id: run for run in lacking}
+            for trial in self.sweep.ranked[:n_best]:
+                if trial.run_id in by_id and trial.curve_epochs:
+                    attachments.attach_curves(client, by_id[trial.run_id], self._curves(trial))
+
+    def _curves(self, trial: TrialRecord) -> bytes:
+        from sweep.reporting import canvas, search_plots
+
+        with canvas.styled():
+            figure = search_plots.curves(self.sweep, [trial])
+            figure.set_size_inches(7.5, 3.4)  # fits the run's page in a window 1,366 wide
+            return canvas.png(figure)
+
+    def _can_write(self) -> bool:
+        folder = self.sweep.folder
+        if server(folder.store) is None and is_read_only(folder.store):
+            return False
+        return folder.experiment_id() is not None and not self._experiment.was_deleted
 
     def _reaching_mlflow(self) -> AbstractContextManager[None]:
         return failing_plainly(self.sweep.folder.store, server(self.sweep.folder.store))
@@ -97,3 +138,14 @@ class Reporter:
         with suppress(SweepError):  # the weights leave the folder once MLflow holds them
             return StoredModel.load(self.sweep.folder.model_path(key)).members[0]
         return self._experiment.member(key)
+
+
+if __name__ == "__main__":
+    prepare_store(
+        [
+            lambda folder: Reporter(folder).present(),
+            lambda folder: Reporter(folder).attach_curves(_FIRST_CURVES),
+            attach_missing_report,
+            lambda folder: Reporter(folder).attach_curves(),
+        ]
+    )

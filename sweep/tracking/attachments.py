@@ -1,36 +1,72 @@
-"""Puts a sweep's report on its summary run, and the winner's plots on the winner's."""
+"""Puts the report on a sweep's summary run, and plots on the runs that they are about."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from sweep.tracking import view
-from sweep.tracking.experiment import Experiment
+from mlflow import MlflowClient
+from mlflow.entities import Run
+
+from sweep.tracking import store
+from sweep.tracking.links import REPORT
 from sweep.tracking.runs import NOTE
 
-PLOTS = "plots"  # the artifact folder
+PLOTS = "plots"  # the artifact folder of the winner's plots
+CURVES = "curves.png"  # among a complete trial's artifacts
+_WITHDRAWN = """<!doctype html><title>Out of date</title><p style="font-family: sans-serif">
+The sweep has gone on since this report was made. Reload the sweep's page for the present one,
+which <code>sweep ui</code> attaches once the sweep has stopped.</p>"""
 
 
-def has_report(experiment: Experiment, summary_id: str) -> bool:
-    return any(file.path == view.REPORT for file in experiment.client.list_artifacts(summary_id))
+def has_report(client: MlflowClient, summary: Run) -> bool:
+    files = store.files(client, summary.info.artifact_uri).list_artifacts()
+    return any(file.path == REPORT for file in files)
 
 
-def attach_plots(experiment: Experiment, run_id: str, plots: dict[str, bytes]) -> None:
+def attach_report(client: MlflowClient, summary: Run, html: str) -> None:
+    _upload(client, summary, {REPORT: html.encode()})
+
+
+def withdraw_report(client: MlflowClient, summary: Run) -> None:
+    """A bookmark, or a page that is open already, would still lead to the earlier winner."""
+    attach_report(client, summary, _WITHDRAWN)
+
+
+def attach_plots(client: MlflowClient, run: Run, plots: dict[str, bytes]) -> None:
+    _attach_images(client, run, {f"{PLOTS}/{name}": png for name, png in plots.items()})
+
+
+def attach_curves(client: MlflowClient, run: Run, png: bytes) -> None:
+    _attach_images(client, run, {CURVES: png})
+
+
+def runs_without_curves(client: MlflowClient, experiment_id: str) -> Iterator[Run]:
+    """Among the complete ones."""
+    token = None
+    while True:
+        page = client.search_runs([experiment_id], "tags.state = 'complete'", page_token=token)
+        yield from (run for run in page if _image(run, CURVES) not in run.data.tags.get(NOTE, ""))
+        if not (token := page.token):
+            return
+
+
+def _attach_images(client: MlflowClient, run: Run, images: dict[str, bytes]) -> None:
+    """They are added to the run's description too, so that its first page shows them."""
+    _upload(client, run, images)
+    # Read afresh, since a user may have edited it while the images were drawn.
+    note = client.get_run(run.info.run_id).data.tags.get(NOTE, "")
+    missing = [_image(run, path) for path in images if _image(run, path) not in note]
+    if missing:
+        client.set_tag(run.info.run_id, NOTE, "\n\n".join([note, *missing]))
+
+
+def _image(run: Run, path: str) -> str:
+    return f"![{Path(path).stem}](get-artifact?run_uuid={run.info.run_id}&path={path})"
+
+
+def _upload(client: MlflowClient, run: Run, files: dict[str, bytes]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for name, content in plots.items():
-            Path(scratch, name).write_bytes(content)
-        experiment.client.log_artifacts(run_id, scratch, PLOTS)
-    note = experiment.client.get_run(run_id).data.tags.get(NOTE, "")
-    for name in plots:  # so that the run's first page shows them
-        image = f"![{Path(name).stem}](get-artifact?run_uuid={run_id}&path={PLOTS}/{name})"
-        if image not in note:
-            note += f"\n\n{image}"
-    experiment.client.set_tag(run_id, NOTE, note)
-
-
-def attach_report(experiment: Experiment, summary_id: str, html: str) -> None:
-    """The description gains a link to it. Whatever a user has added there stays."""
-    client = experiment.client
-    note = client.get_experiment(experiment.id).tags.get(NOTE, "")
-    linked = view.with_report_link(note, experiment.id, summary_id)
-    client.log_text(summary_id, html, view.REPORT)
-    client.set_experiment_tag(experiment.id, NOTE, linked)
+        for path, content in files.items():
+            Path(scratch, path).parent.mkdir(exist_ok=True)
+            Path(scratch, path).write_bytes(content)
+        store.files(client, run.info.artifact_uri).log_artifacts(scratch)

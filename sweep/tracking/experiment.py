@@ -16,9 +16,21 @@ from mlflow.exceptions import MlflowException
 from sweep.messages import InputError
 from sweep.model.metrics import sign
 from sweep.model.storage import Member, StoredModel
-from sweep.tracking import database, direct, locations, naming, runs, store, view
+from sweep.tracking import (
+    database,
+    direct,
+    experiment_description,
+    locations,
+    lookup,
+    naming,
+    presentation,
+    runs,
+    store,
+    view,
+)
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import EnsembleRecord, MemberKey, Outcome, TrialRecord
+from sweep.tracking.standings import Standings
 
 MODEL = "model"  # the artifact folder of a run's model
 _TIE_BREAK = 1e-9  # of the winner's score, which has only seven digits that mean anything
@@ -75,6 +87,7 @@ class Experiment:
             raise _missing(folder)
         self.was_deleted = found.lifecycle_stage == "deleted"
         self.location = found.artifact_location
+        self._is_reopened = False
 
     def check_artifact_store(self) -> None:
         """Raises at once if files go straight to an object store that cannot be used from here."""
@@ -86,8 +99,9 @@ class Experiment:
         location = self.artifacts.as_uri() if self.is_local else None
         tags = {"sweep.id": self.sweep.id}
         experiment_id = next(naming.experiments_named(self.client, self.sweep.name, tags, location))
-        for key, value in view.experiment_tags(self.sweep, experiment_id).items():
-            self.client.set_experiment_tag(experiment_id, key, value)
+        note = experiment_description.first(self.sweep, experiment_id)
+        self.client.set_experiment_tag(experiment_id, runs.NOTE, note)
+        self.client.set_experiment_tag(experiment_id, view.TAG, view.saved_view(self.sweep, []))
         self.folder.save_experiment_id(experiment_id)
         return experiment_id
 
@@ -97,6 +111,8 @@ class Experiment:
     def _log(self, run: runs.Run, model: Path | None = None) -> str:
         if found := self._find(f"tags.`sweep.key` = '{run.key}'"):
             run_id = found[0].info.run_id
+            if note := found[0].data.tags.get(runs.NOTE):  # a user may have added to it
+                run = replace(run, tags=run.tags | {runs.NOTE: note})
         else:
             tags = {"sweep.key": run.key}
             made = self.client.create_run(self.id, int(run.started * 1000), tags, run.name)
@@ -130,16 +146,26 @@ class Experiment:
             model.rename(artifacts / MODEL)
         return run_id
 
-    def _restore(self) -> None:
-        """To go on with a sweep is to want it back."""
-        if self.was_deleted:
+    def present(self) -> None:
+        """Updates the description, the saved view, and what else there is for people to see."""
+        presentation.present(self.client, self.id, Standings(self.folder))
+
+    def _reopen(self) -> None:
+        """Before the first new result, which may outdate the report of an earlier stop."""
+        if self._is_reopened:
+            return
+        if self.was_deleted:  # to go on with a sweep is to want it back
             self.client.restore_experiment(self.id)
             self.was_deleted = False
+        note = self.client.get_experiment(self.id).tags.get(runs.NOTE, "")
+        if experiment_description.linked_summary(note, self.id):
+            self.present()
+        self._is_reopened = True
 
     def log_trial(self, number: int) -> None:
         trial, model = self.folder.trial(number), self.folder.model_path(number)
         if trial.run_id is None:
-            self._restore()
+            self._reopen()
             run = runs.trial_run(self.sweep, trial)
             run = replace(run, key=f"cut-{run.key}") if trial.cut_short else run
             is_direct = self.is_local and not run.files and direct.is_tested(self._database)
@@ -150,17 +176,10 @@ class Experiment:
 
     def run(self, run_id: str) -> Run | None:
         """None once `mlflow gc` has removed it."""
-        try:
-            return self.client.get_run(run_id)
-        except MlflowException as error:
-            # A server with permissions cannot say whose a missing run was, so it forbids it.
-            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "PERMISSION_DENIED"):
-                raise
-            return None
+        return lookup.find_run(self.client, run_id)
 
     def is_active(self, run_id: str) -> bool:
-        run = self.run(run_id)
-        return run is not None and run.info.lifecycle_stage == "active"
+        return lookup.active_run(self.client, run_id) is not None
 
     def mark_deleted_trials(self) -> None:
         """Notes in the sweep's folder which trials have lost their run, and so their weights."""
@@ -194,7 +213,7 @@ class Experiment:
 
         If a trial that the outcome needs is gone, this only marks the trials that are.
         """
-        self._restore()
+        self._reopen()
         needed = [self.folder.trial(number) for number in outcome.needed_trials]
         if any(self.run(str(trial.run_id)) is None for trial in needed):
             self.mark_deleted_trials()
@@ -207,6 +226,7 @@ class Experiment:
         self._log_winner(outcome, trials)
         summary = runs.summary_run(self.sweep, trials, outcome, time.time())
         self.folder.save_outcome(outcome.but(run_id=self._log(summary)))
+        self.present()
 
     def _log_winner(self, outcome: Outcome, trials: list[TrialRecord]) -> None:
         metric = self.sweep.metric

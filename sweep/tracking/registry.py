@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweep.messages import InputError, SweepError, did_you_mean, quoted
 from sweep.model.storage import StoredModel
-from sweep.tracking import database, failures, locations
+from sweep.tracking import database, failures, locations, model_description
 from sweep.tracking import store as stores
 
 if TYPE_CHECKING:
@@ -225,6 +225,23 @@ class Registry:
 
     def make_champion(self, version: Version) -> None:
         self._move(version.name, [*self._history(version.name), version.version])
+        self.describe(version)
+
+    def describe(self, champion: Version) -> None:
+        """Describes the model by its champion. Whatever a user has written there stays."""
+        name = champion.name
+        wanted = model_description.description(name, champion.tags)
+        current = self._model(name).description or ""
+        if wanted in current:
+            return
+        updated = current or wanted
+        for version in self.versions(name):
+            if earlier := model_description.description(name, version.tags):
+                updated = updated.replace(earlier, wanted)
+        if updated != current:
+            # The alias has moved by now, so a refusal here must not pass for a failed promotion.
+            with suppress(SweepError), self.reaching():
+                self.client.update_registered_model(name, updated)
 
     def roll_back(self, name: str) -> Version:
         """Gives the alias to the latest of its earlier holders that still exists."""
@@ -233,6 +250,7 @@ class Registry:
             if earlier[-1] != current and (version := self._version(name, earlier[-1])):
                 self.load(version)  # the alias never moves to a model that cannot serve
                 self._move(name, earlier)
+                self.describe(version)
                 return version
             earlier.pop()
         raise InputError(

@@ -74,16 +74,20 @@ def trial_run(sweep: SweepRecord, trial: TrialRecord) -> Run:
     )
 
 
+def ensemble_sentence(ensemble: EnsembleRecord) -> str:
+    """`presentation.py` looks for these very words, also in the runs of version 0.1."""
+    return f"**A weighted mean of {shares(ensemble.members)}.**"
+
+
 def ensemble_run(sweep: SweepRecord, ensemble: EnsembleRecord, now: float) -> Run:
     members = {member_name(key): share for key, share in ensemble.members.items()}
-    listed = shares(ensemble.members)
     return Run(
         "ensemble",
         f"ensemble-{hashlib.sha256(repr(members).encode()).hexdigest()[:12]}",
         now,
         now,
-        params={"members": listed, "widths": blend_name(ensemble.members)},
-        tags={"state": "complete", NOTE: f"**A weighted mean of {listed}.**"},
+        params={"members": shares(ensemble.members), "widths": blend_name(ensemble.members)},
+        tags={"state": "complete", NOTE: ensemble_sentence(ensemble)},
         metrics=[
             (RANKED_BY, ensemble.val[sweep.metric], 0),
             *score_metrics(train=ensemble.train, val=ensemble.val),

@@ -1,6 +1,5 @@
 """Runs MLflow's UI as a process, with a link to a sweep's leaderboard."""
 
-import json
 import subprocess
 import sys
 import time
@@ -12,11 +11,11 @@ from typing import ClassVar
 from urllib.parse import quote
 
 from sweep.messages import InputError, SweepError, printable
-from sweep.surroundings import borrowed
 from sweep.tracking import database
 from sweep.tracking import store as stores
+from sweep.tracking.child import start_child
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.view import leaderboard_page
+from sweep.tracking.links import leaderboard_page
 
 PATIENCE = 180  # seconds for MLflow to start, on a busy machine
 
@@ -26,10 +25,16 @@ class Ui:
 
     _running: ClassVar[set["Ui"]] = set()  # a server outlives the variable that held it
 
-    def __init__(self, folder: SweepFolder, port: int, attach_report: Callable[[], None]) -> None:
-        self._folder, self._attach_report = folder, attach_report
-        self._process: subprocess.Popen[str] | None = None
-        self._reported: str | None = None  # the summary run that was last given a report
+    def __init__(
+        self, folder: SweepFolder, port: int, attach_report: Callable[[], None], preparer: str
+    ) -> None:
+        """Reports and plots are made by a package above this one, so the caller supplies them.
+
+        `attach_report` is for this sweep. `preparer` names a module that runs `prepare_store`.
+        """
+        self._folder, self._preparer_module = folder, preparer
+        self._server: subprocess.Popen[str] | None = None
+        self._preparer: subprocess.Popen[str] | None = None
         experiment_id, backend = _experiment_id(folder), _backend(folder)
         if backend.startswith(("http://", "https://")):
             self.url = f"{stores.without_credentials(backend)}/{leaderboard_page(experiment_id)}"
@@ -37,26 +42,28 @@ class Ui:
         try:
             port = self._start(backend, port)
             _check_not_deleted(folder)
-            self._report()  # meanwhile, MLflow starts
+            try:
+                attach_report()  # meanwhile, MLflow starts
+            except SweepError as error:  # the UI is of use even without a report
+                print(printable(error), file=sys.stderr)
             self._wait_for_answer(port)
+            self._start_preparer(watch=True)  # only now, so that the link does not wait for it
         except BaseException:
             self.close()
             raise
         self.url = f"http://127.0.0.1:{port}/sweep/{quote(folder.name)}"
 
     def _start(self, backend: str, port: int) -> int:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "sweep.tracking.ui_server"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            start_new_session=True,  # Ctrl-C is for its parent, as is a notebook's stop button
-        )
+        settings = {
+            "port": port,
+            "store": str(self._folder.store),
+            "backend": backend,
+            "server": stores.recorded_server(self._folder),
+        }
+        self._server = start_child("sweep.tracking.ui_server", settings)
         self._running.add(self)
-        assert self._process.stdin and self._process.stdout
-        settings = {"port": port, "store": str(self._folder.store), "backend": backend}
-        print(json.dumps(settings), file=self._process.stdin, flush=True)
-        answer = self._process.stdout.readline().strip()
+        assert self._server.stdout
+        answer = self._server.stdout.readline().strip()
         if not answer.isdecimal():
             raise InputError(
                 f"Port {port} cannot be used: {answer}. Give another --port, or leave it out."
@@ -72,38 +79,32 @@ class Ui:
         except (OSError, HTTPException) as error:
             raise SweepError(f"The MLflow UI did not start: {error}") from error
 
-    def _report(self) -> None:
-        """Attach the report, once the sweep has stopped. The UI is of use even without one."""
-        outcome = self._folder.outcome()
-        if outcome and outcome.run_id not in (None, self._reported):
-            self._reported = outcome.run_id
-            try:
-                with borrowed():  # `wait` comes here after `sweep.ui` has returned
-                    self._attach_report()
-            except SweepError as error:
-                print(printable(error), file=sys.stderr)
+    def _start_preparer(self, watch: bool) -> "subprocess.Popen[str]":
+        settings = {"folder": str(self._folder.path), "watch": watch}
+        self._preparer = start_child(self._preparer_module, settings)
+        return self._preparer
 
     @property
     def is_serving(self) -> bool:
-        return self._process is not None and self._process.poll() is None
+        return self._server is not None and self._server.poll() is None
 
     def open(self) -> None:
         webbrowser.open(self.url)
 
     def wait(self) -> None:
-        """Serve until Ctrl-C. A sweep that ends meanwhile gets its report."""
-        self._report()
+        """Serve until Ctrl-C. On a team's server, prepare the store's sweeps and return."""
+        if self._server is None:
+            self._start_preparer(watch=False).wait()
         while self.is_serving:
             time.sleep(1)
-            self._report()
         if self in self._running:
             raise SweepError("The MLflow UI stopped by itself. Start it again with `sweep ui`.")
 
     def close(self) -> None:
         self._running.discard(self)
-        if self._process:
-            with self._process:  # closes its pipes, and waits for it
-                self._process.kill()
+        for process in filter(None, (self._preparer, self._server)):
+            with process:  # closes its pipes, and waits for it
+                process.kill()
 
     def __enter__(self) -> "Ui":
         return self

@@ -1,112 +1,97 @@
-"""The leaderboard in MLflow's UI: a saved view, and the description that links to it."""
+"""The leaderboard in MLflow's UI: its order, its columns and its charts."""
 
 import json
-import re
 from typing import Any
 
 from sweep.model.metrics import sign
+from sweep.tracking.links import VIEW_KEY
 from sweep.tracking.records import SweepRecord
-from sweep.tracking.runs import NOTE, RANKED_BY
-from sweep.tracking.text import headline_metrics, markdown
+from sweep.tracking.runs import RANKED_BY
+from sweep.tracking.standings import Standings
+from sweep.tracking.text import headline_metrics
 
-KEY = "board"
-REPORT = "report.html"  # among the summary run's artifacts
-# The tick boxes, the name and the date, with their widths in pixels.
-PINNED = {"1": 73, "attributes.`Run Name`": 115, "runDateAndNestInfo": 135}
+TAG = f"mlflow.sharedViewState.{VIEW_KEY}"  # the experiment's tag that holds the saved view
+# One for each trial that the charts show. They are from Okabe and Ito's set for colour-blind eyes.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
 
-
-def runs_page(experiment_id: str) -> str:
-    """Without `workflowType`, a new browser lands on the page for GenAI traces."""
-    return f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-
-
-def leaderboard_page(experiment_id: str) -> str:
-    return f"{runs_page(experiment_id)}&viewStateShareKey={KEY}"
+# Widths are in pixels.
+_TABLE_WIDTH = 1112  # what MLflow leaves of a window 1,366 wide
+# The tick boxes, the name and the date. MLflow cannot hide the date, so it is folded to its icon.
+_PINNED = {"1": 73, "attributes.`Run Name`": 115, "runDateAndNestInfo": 42}
 
 
-def experiment_tags(sweep: SweepRecord, experiment_id: str) -> dict[str, str]:
-    view = {
-        "name": "Leaderboard",
-        "createdAt": int(sweep.created * 1000),
-        "state": json.dumps(view_state(sweep)),
-    }
-    return {
-        f"mlflow.sharedViewState.{KEY}": json.dumps(view),
-        NOTE: description(sweep, experiment_id),
-    }
+def charted_runs(sweep: Standings) -> list[str]:
+    """The run ids of the best trials, best first."""
+    run_ids = [trial.run_id for trial in sweep.ranked if trial.has_model and trial.run_id]
+    return run_ids[: len(COLOURS)]
 
 
-def description(sweep: SweepRecord, experiment_id: str) -> str:
-    """One line, since MLflow folds away the rest."""
-    board = leaderboard_page(experiment_id)
-    return (
-        f"**[Leaderboard]({board})** · [Charts]({board}&compareRunsMode=CHART) · "
-        f"Predicts **{markdown(sweep.target)}** from {markdown(sweep.data.name)}"
-    )
+def saved_view(sweep: SweepRecord, charted: list[str]) -> str:
+    """The value of `TAG`."""
+    state = json.dumps(view_state(sweep, charted))
+    created = int(sweep.created * 1000)
+    return json.dumps({"name": "Leaderboard", "createdAt": created, "state": state})
 
 
-def with_report_link(note: str, experiment_id: str, summary_id: str) -> str:
-    """The description, with the link after that to the charts, in place of an earlier one."""
-    page = f"#/experiments/{experiment_id}/runs/{summary_id}/artifacts/{REPORT}"
-    return re.sub(r"(?<==CHART\))( · \[Report\]\(\S+\))?", f" · [Report]({page})", note, count=1)
-
-
-def view_state(sweep: SweepRecord) -> dict[str, Any]:
-    metric, second = headline_metrics(sweep)
-    scores = [f"val_{metric}", f"train_{metric}", f"test_{metric}", f"val_{second}"]
-    # In pixels. Together they fill a window 1,600 wide.
-    widths = {"tags.`winner`": 72, "tags.`state`": 88}
-    widths |= {f"metrics.`{name}`": min(110, max(95, 28 + 6 * len(name))) for name in scores}
-    params = {"widths": 125, "layers": 66, "optimizer": 86, "lr": 80, "epochs": 74}
-    widths |= {f"params.`{name}`": width for name, width in params.items()}
+def view_state(sweep: SweepRecord, charted: list[str]) -> dict[str, Any]:
+    """`charted` has the ids of the runs that the charts show."""
+    widths = _column_widths(sweep)
     return {
         "orderByKey": f"metrics.`{RANKED_BY}`",
-        "orderByAsc": sign(metric) > 0,
+        "orderByAsc": sign(sweep.metric) > 0,
         "selectedColumns": list(widths),
-        "columnOrder": [*PINNED, *widths],  # a column takes its width only if it is listed here
-        "columnWidths": PINNED | widths,
-        "runsHiddenMode": "FIRST_20_RUNS",
+        "columnOrder": [*_PINNED, *widths],  # a column takes its width only if it is listed here
+        "columnWidths": _PINNED | widths,
+        # Before any trial is known, the least that MLflow can choose by itself is the first ten.
+        "runsHiddenMode": "HIDE_ALL" if charted else "FIRST_10_RUNS",
+        "runsVisibilityMap": dict.fromkeys(charted, True),
         "isAccordionReordered": True,
         "compareRunSections": [
             {"uuid": "sweep", "name": "Sweep", "display": True, "isReordered": True}
-            | {"columns": 2, "cardHeight": 310}
+            | {"columns": 1, "cardHeight": 405}
         ],
         "compareRunCharts": [
             {"uuid": f"chart-{i}", "metricSectionId": "sweep", "deleted": False}
             | {"isGenerated": False, "runsCountToCompare": 100}
             | chart
-            for i, chart in enumerate(_charts(f"val_{metric}"))
+            for i, chart in enumerate(_charts())
         ],
     }
 
 
-def _charts(score: str) -> list[dict[str, Any]]:
+def _column_widths(sweep: SweepRecord) -> dict[str, int]:
+    """From left to right. Scores that would push the settings out of the window go after them."""
+    metric, second = headline_metrics(sweep)
+    tags = {"tags.`winner`": 66, "tags.`state`": 80}
+    settings = {
+        "params.`widths`": 122,
+        "params.`optimizer`": 82,
+        "params.`lr`": 78,
+        "metrics.`epochs_trained`": 114,  # the param `epochs` is only the plan
+    }
+    room = _TABLE_WIDTH - sum((_PINNED | tags | settings).values())
+    in_window, beyond_window = {}, {}
+    for name in (f"val_{metric}", f"train_{metric}", f"test_{metric}", f"val_{second}"):
+        width = max(82, 26 + round(6.3 * len(name)))  # for seven digits, and for its whole name
+        room -= width
+        if room >= 0:
+            in_window[f"metrics.`{name}`"] = width
+        else:
+            beyond_window[f"metrics.`{name}`"] = width
+    return tags | in_window | settings | beyond_window
+
+
+def _charts() -> list[dict[str, Any]]:
     curves = [
         {"type": "LINE", "metricKey": key, "selectedMetricKeys": [key], "xAxisKey": "step"}
         | {"scaleType": "log", "xAxisScaleType": "log", "yAxisKey": "metric"}
-        | {"lineSmoothness": 0, "range": {}}
+        | {"lineSmoothness": 0, "range": {}, "displayPoints": False}
         for key in ("loss/val", "loss/train")
     ]
-    scatter = {
-        "type": "SCATTER",
-        "xaxis": {"key": "lr", "type": "PARAM"},
-        "yaxis": {"key": score, "type": "METRIC"},
-    }
     parallel = {
         "type": "PARALLEL",
         "selectedParams": ["layers", "total_units", "optimizer", "lr"],
-        "selectedMetrics": [score],
-        "showAllRuns": False,
+        "selectedMetrics": [RANKED_BY],
+        "showAllRuns": True,
     }
-    return [*curves, scatter, parallel]
-
-
-def browser_storage(sweep: SweepRecord, experiment_id: str) -> dict[str, str]:
-    """What a browser holds once its user has made this view their own, so that it lasts."""
-    key = f'MLflowLocalStorage-1.1-ExperimentPage-["{experiment_id}"]-ReactComponentState'
-    return {
-        key: json.dumps(view_state(sweep)),
-        "mlflow.workflowType_v1": '"machine_learning"',
-        "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": "true",
-        "mlflow.assistant.panelOpen_v1": "false",  # it would cover the last columns
-    }
+    return [*curves, parallel]
