@@ -101,7 +101,8 @@ class Experiment:
         experiment_id = next(naming.experiments_named(self.client, self.sweep.name, tags, location))
         note = experiment_description.first(self.sweep, experiment_id)
         self.client.set_experiment_tag(experiment_id, runs.NOTE, note)
-        self.client.set_experiment_tag(experiment_id, view.TAG, view.saved_view(self.sweep, []))
+        for key, value in view.saved_views(self.sweep, []).items():
+            self.client.set_experiment_tag(experiment_id, key, value)
         self.folder.save_experiment_id(experiment_id)
         return experiment_id
 

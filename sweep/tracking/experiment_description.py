@@ -26,7 +26,8 @@ def first(sweep: SweepRecord, experiment_id: str) -> str:
     subject = f"{_readable(sweep.target)} from {_readable(sweep.data.name)}"
     if re.match(r"\d+\.\s|[-\s]", subject):  # at the start of a line, these begin a list or code
         subject = f"&#{ord(subject[0])};{subject[1:]}"
-    return f"{subject} · {_NO_SCORE} · {_view_links(experiment_id)}"
+    board, charts = links.leaderboard_page(experiment_id), links.charts_page(experiment_id)
+    return f"{subject} · {_NO_SCORE} · **[Leaderboard]({board})** · [Charts]({charts})"
 
 
 def updated(note: str, sweep: Standings, experiment_id: str, summary_id: str | None) -> str:
@@ -51,11 +52,6 @@ def linked_summary(note: str, experiment_id: str) -> str | None:
 def _report_link_pattern(experiment_id: str) -> str:
     page = links.report_page(experiment_id, r"(?P<summary_id>\w+)")
     return rf"\[Report\]\({page}\)"
-
-
-def _view_links(experiment_id: str) -> str:
-    board, charts = links.leaderboard_page(experiment_id), links.charts_page(experiment_id)
-    return f"**[Leaderboard]({board})** · [Charts]({charts})"
 
 
 def _score(sweep: Standings) -> str:
@@ -83,5 +79,7 @@ def _from_version_0_1(note: str, sweep: SweepRecord, experiment_id: str) -> str:
     """That version put the links first, and gave no score."""
     ending = f" · Predicts **{markdown(sweep.target)}** from {markdown(sweep.data.name)}"
     report = f"(?P<report> · {_report_link_pattern(experiment_id)})?"
-    line = re.escape(_view_links(experiment_id)) + report + re.escape(ending)
+    board = links.leaderboard_page(experiment_id)
+    beginning = f"**[Leaderboard]({board})** · [Charts]({board}&compareRunsMode=CHART)"
+    line = re.escape(beginning) + report + re.escape(ending)
     return re.sub(line, lambda old: first(sweep, experiment_id) + (old["report"] or ""), note)

@@ -1,6 +1,6 @@
 """The addresses of pages in MLflow's UI. They are relative, so they hold on any server."""
 
-VIEW_KEY = "board"  # names the experiment's saved view
+LEADERBOARD_KEY, CHARTS_KEY = "board", "charts"  # name the experiment's saved views
 REPORT = "report.html"  # among the summary run's artifacts
 # Without this, a new browser lands on the pages for GenAI traces.
 _FOR_TRAINING = "workflowType=machine_learning"
@@ -11,11 +11,11 @@ def runs_page(experiment_id: str) -> str:
 
 
 def leaderboard_page(experiment_id: str) -> str:
-    return f"{runs_page(experiment_id)}&viewStateShareKey={VIEW_KEY}"
+    return f"{runs_page(experiment_id)}&viewStateShareKey={LEADERBOARD_KEY}"
 
 
 def charts_page(experiment_id: str) -> str:
-    return f"{leaderboard_page(experiment_id)}&compareRunsMode=CHART"
+    return f"{runs_page(experiment_id)}&viewStateShareKey={CHARTS_KEY}&compareRunsMode=CHART"
 
 
 def run_page(experiment_id: str, run_id: str) -> str:

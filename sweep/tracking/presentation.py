@@ -26,10 +26,8 @@ def present(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
     is_outdated = linked_id != (sweep.outcome and sweep.outcome.run_id)
     if linked_id and is_outdated and (earlier_summary := find_run(client, linked_id)):
         attachments.withdraw_report(client, earlier_summary)
-    wanted = {
-        NOTE: experiment_description.updated(note, sweep, experiment_id, summary_id),
-        view.TAG: view.saved_view(sweep.record, charted),
-    }
+    wanted = view.saved_views(sweep.record, charted)
+    wanted[NOTE] = experiment_description.updated(note, sweep, experiment_id, summary_id)
     for key, value in wanted.items():
         if value != tags.get(key, ""):
             client.set_experiment_tag(experiment_id, key, value)

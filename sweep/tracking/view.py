@@ -4,13 +4,12 @@ import json
 from typing import Any
 
 from sweep.model.metrics import sign
-from sweep.tracking.links import VIEW_KEY
+from sweep.tracking.links import CHARTS_KEY, LEADERBOARD_KEY
 from sweep.tracking.records import SweepRecord
 from sweep.tracking.runs import RANKED_BY
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import headline_metrics
 
-TAG = f"mlflow.sharedViewState.{VIEW_KEY}"  # the experiment's tag that holds the saved view
 # One for each trial that the charts show. They are from Okabe and Ito's set for colour-blind eyes.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
 
@@ -26,11 +25,24 @@ def charted_runs(sweep: Standings) -> list[str]:
     return run_ids[: len(COLOURS)]
 
 
-def saved_view(sweep: SweepRecord, charted: list[str]) -> str:
-    """The value of `TAG`."""
-    state = json.dumps(view_state(sweep, charted))
-    created = int(sweep.created * 1000)
-    return json.dumps({"name": "Leaderboard", "createdAt": created, "state": state})
+def saved_views(sweep: SweepRecord, charted: list[str]) -> dict[str, str]:
+    """As the experiment's tags.
+
+    MLflow drops the choice of visible runs from a saved view, though not from a browser's own.
+    So the charts have a view apart, which picks its runs by a search.
+    """
+
+    def tag(name: str, state: dict[str, Any]) -> str:
+        created = int(sweep.created * 1000)
+        return json.dumps({"name": name, "createdAt": created, "state": json.dumps(state)})
+
+    state = view_state(sweep, [])
+    run_ids = ", ".join(f"'{run_id}'" for run_id in charted)
+    search = {"searchFilter": f"attributes.run_id IN ({run_ids})" if charted else ""}
+    return {
+        f"mlflow.sharedViewState.{LEADERBOARD_KEY}": tag("Leaderboard", state),
+        f"mlflow.sharedViewState.{CHARTS_KEY}": tag("Charts", state | search),
+    }
 
 
 def view_state(sweep: SweepRecord, charted: list[str]) -> dict[str, Any]:
@@ -42,7 +54,7 @@ def view_state(sweep: SweepRecord, charted: list[str]) -> dict[str, Any]:
         "selectedColumns": list(widths),
         "columnOrder": [*_PINNED, *widths],  # a column takes its width only if it is listed here
         "columnWidths": _PINNED | widths,
-        # Before any trial is known, the least that MLflow can choose by itself is the first ten.
+        # With none named, the least that MLflow can choose by itself is the first ten.
         "runsHiddenMode": "HIDE_ALL" if charted else "FIRST_10_RUNS",
         "runsVisibilityMap": dict.fromkeys(charted, True),
         "isAccordionReordered": True,

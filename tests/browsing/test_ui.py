@@ -239,6 +239,7 @@ def test_the_best_five_are_charted_and_members_lead_to_their_curves(store, page)
     prices = sweep.show("prices", store=store)
     with sweep.ui("prices", browser=False, store=store) as opened:
         page.goto(opened.url)
+        charts_link = link(page, "Charts").get_attribute("href")
         page.locator("label:has(input[value=CHART])").click()
         chart = page.locator(".js-plotly-plot").first
         lines = chart.locator(".scatterlayer path.js-line")
@@ -252,6 +253,15 @@ def test_the_best_five_are_charted_and_members_lead_to_their_curves(store, page)
         page.mouse.wheel(0, 800)  # MLflow draws a chart only once it is in the window
         expect(page.get_by_role("heading", name="Parallel Coordinates")).to_be_in_viewport()
 
+        page.locator('[row-index="7"] label:has(.is-visibility-toggle-checkbox)').click()
+        expect(lines).to_have_count(12)
+        page.reload()
+        expect(lines).to_have_count(12)  # the user's own choice stays
+        page.goto("about:blank")
+        page.goto(f"http://{urlsplit(opened.url).netloc}/{charts_link}")  # as on any server
+        expect(lines).to_have_count(10)
+
+        page.goto(opened.url)
         link(page, "ensemble").click()
         members = [prices.trial(key) for key in prices.outcome.ensemble.members if key != "linear"]
         for member in members:
