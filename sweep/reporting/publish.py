@@ -105,9 +105,7 @@ class Reporter:
         from sweep.reporting import canvas, search_plots
 
         with canvas.styled():
-            figure = search_plots.curves(self.sweep, [trial])
-            figure.set_size_inches(7.5, 3.4)  # fits the run's page in a window 1,366 wide
-            return canvas.png(figure)
+            return canvas.png([search_plots.curves_alone(self.sweep, trial)])
 
     def _can_write(self) -> bool:
         folder = self.sweep.folder

@@ -107,7 +107,7 @@ def curves(sweep: Standings) -> Chart:
     """The losses of the best trials, all on one scale."""
     complete = [trial for trial in sweep.ranked if trial.state == "complete"]
     shown, has_validation = complete[:N_CURVES], sweep.record.data.has_validation
-    grid = [_curve(trial, has_validation) for trial in shown]
+    grid = [_curve(new_axes(canvas.MEDIUM, 2.3), trial, has_validation) for trial in shown]
     limits = [limit for axes in grid for limit in axes.get_ylim()]
     panels = []
     for axes, trial in zip(grid, shown, strict=True):
@@ -119,12 +119,20 @@ def curves(sweep: Standings) -> Chart:
     return Chart(panels, f"The best {len(shown)} of {len(complete):,} complete trials.")
 
 
+def curves_alone(sweep: Standings, trial: TrialRecord) -> Panel:
+    """For the trial's own page in MLflow, at a size that fits a window 1,366 pixels wide."""
+    has_validation = sweep.record.data.has_validation
+    axes = _curve(new_axes(7.5, 3.4), trial, has_validation)
+    plain_ticks(axes.yaxis, log=True)
+    axes.legend()
+    return finished(axes, _curve_in_words(trial, has_validation))
+
+
 def _losses(trial: TrialRecord, has_validation: bool) -> dict[str, list[float]]:
     return {"train": trial.train_loss} | ({"validation": trial.val_loss} if has_validation else {})
 
 
-def _curve(trial: TrialRecord, has_validation: bool) -> Axes:
-    axes = new_axes(canvas.MEDIUM, 2.3)
+def _curve(axes: Axes, trial: TrialRecord, has_validation: bool) -> Axes:
     axes.set_yscale("log")
     marker = "." if len(trial.curve_epochs) < 15 else ""
     for name, values in _losses(trial, has_validation).items():

@@ -205,7 +205,8 @@ class Experiment:
     def _log_ensemble(self, ensemble: EnsembleRecord) -> EnsembleRecord:
         members = [replace(self.member(key), share=s) for key, s in ensemble.members.items()]
         with tempfile.TemporaryDirectory() as scratch:
-            StoredModel(self.folder.encoder(), members, self.folder.hints()).save(Path(scratch))
+            encoder, hints = self.folder.encoder(), self.folder.hints()
+            StoredModel(encoder, members, hints, ensemble.decision).save(Path(scratch))
             run = runs.ensemble_run(self.sweep, ensemble, time.time())
             return ensemble.but(run_id=self._log(run, Path(scratch)))
 

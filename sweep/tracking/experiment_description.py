@@ -9,6 +9,7 @@ A user may write around the line or within it. So each part is replaced only whe
 import re
 
 from sweep.messages import counted, printable
+from sweep.model.metrics import METRICS
 from sweep.tracking import links
 from sweep.tracking.records import SweepRecord
 from sweep.tracking.standings import Standings
@@ -17,7 +18,7 @@ from sweep.tracking.text import markdown, number
 _LONGEST_NAME = 40  # characters; longer names would push the links off the line
 _NO_SCORE = "the best score will show here once the sweep has one"
 _SCORE = re.compile(
-    rf"(?<= · )({_NO_SCORE}|\w+ \S+ in (validation|training) · best of [\d,]+ trials?: "
+    rf"(?<= · )({_NO_SCORE}|\w+( of [^·]+)? \S+ in (validation|training) · best of [\d,]+ trials?: "
     r"(ensemble|trial-\d+)(, test (-?[\d,.]+(e[-+]\d+)?|nan|inf))?)(?= · )"
 )
 
@@ -58,7 +59,10 @@ def _score(sweep: Standings) -> str:
     if not (winner := sweep.winner):
         return _NO_SCORE
     rows = "validation" if sweep.record.data.has_validation else "training"
-    score = f"{sweep.metric} {number(winner.val[sweep.metric])} in {rows}"
+    metric, positive = sweep.metric, sweep.record.positive_name
+    if positive is not None and METRICS[metric].is_of_positive:
+        metric += f" of {_readable(positive)}"  # with no quotes, which the list would show escaped
+    score = f"{metric} {number(winner.val[sweep.metric])} in {rows}"
     best = f"best of {counted(len(sweep.trials), 'trial')}: {winner.name}"
     test = f", test {number(winner.test[sweep.metric])}" if sweep.metric in winner.test else ""
     return f"{score} · {best}{test}"

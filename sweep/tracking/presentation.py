@@ -2,13 +2,15 @@
 
 from mlflow import MlflowClient
 
-from sweep.tracking import attachments, experiment_description, links, runs, view
+from sweep.tracking import attachments, experiment_description, links, runs, sentences, view
 from sweep.tracking.lookup import active_run, find_run
 from sweep.tracking.records import EnsembleRecord
 from sweep.tracking.runs import NOTE
 from sweep.tracking.standings import Standings
+from sweep.tracking.text import markdown
 
 _COLOUR = "mlflow.runColor"
+_VERDICT = "sweep.verdict"  # a run's tag: the words that its description was given for winning
 
 
 def present(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
@@ -16,6 +18,7 @@ def present(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
     _colour_runs(client, charted)
     if sweep.outcome and sweep.outcome.ensemble:
         _link_members(client, experiment_id, sweep, sweep.outcome.ensemble)
+    _give_verdict(client, experiment_id, sweep)
 
     summary = active_run(client, sweep.outcome.run_id if sweep.outcome else None)
     has_report = summary is not None and attachments.has_report(client, summary)
@@ -31,6 +34,29 @@ def present(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
     for key, value in wanted.items():
         if value != tags.get(key, ""):
             client.set_experiment_tag(experiment_id, key, value)
+
+
+def _give_verdict(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
+    """It heads the winner's description, and leaves that of a run which no longer wins."""
+    found = client.search_runs([experiment_id], f"tags.`{_VERDICT}` LIKE '%'")
+    runs_by_id = {run.info.run_id: run for run in found}
+    winner = active_run(client, sweep.winner.run_id) if sweep.outcome and sweep.winner else None
+    verdict = ""
+    if winner:
+        runs_by_id[winner.info.run_id] = winner
+        first, *others = map(markdown, sentences.verdict(sweep))
+        explanation = markdown(sentences.explained(sweep.record, sweep.metric))
+        verdict = f"**{first}** {' '.join(others)} {explanation}"
+    for run_id, run in runs_by_id.items():
+        earlier, wanted = run.data.tags.get(_VERDICT, ""), verdict if run is winner else ""
+        if earlier == wanted:
+            continue
+        note = run.data.tags.get(NOTE, "").replace(earlier, "", 1).lstrip("\n")
+        client.set_tag(run_id, NOTE, f"{wanted}\n\n{note}" if wanted else note)
+        if wanted:
+            client.set_tag(run_id, _VERDICT, wanted)
+        else:
+            client.delete_tag(run_id, _VERDICT)
 
 
 def _colour_runs(client: MlflowClient, run_ids: list[str]) -> None:

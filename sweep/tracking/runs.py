@@ -20,6 +20,7 @@ from sweep.tracking.text import (
     course,
     loss_name,
     markdown,
+    metric_name,
     number,
     shares,
 )
@@ -111,6 +112,9 @@ def summary_run(sweep: SweepRecord, trials: list[TrialRecord], outcome: Outcome,
         "space": sweep.space_name,
         "trials": len(trials),
         "winner": winner,
+        **({"positive": sweep.positive_name} if sweep.positive_name else {}),
+        **({"threshold": sweep.cut} if sweep.cut else {}),
+        **({"weight": weight} if (weight := sweep.data.options.get("weight")) else {}),
     } | {f"version.{library}": version for library, version in sweep.versions.items()}
     rows: list[dict[str, Any]] = [
         {"run": t.name, "state": t.state}
@@ -124,7 +128,8 @@ def summary_run(sweep: SweepRecord, trials: list[TrialRecord], outcome: Outcome,
     table_tag = json.dumps([{"path": "leaderboard.json", "type": "table"}])
     tested = outcome.test.get(sweep.metric)
     verdict = f"{winner} won" if winner else "No trial completed"
-    verdict += f", with test {sweep.metric} {number(tested)}" if tested is not None else ""
+    if tested is not None:
+        verdict += f", with test {metric_name(sweep, sweep.metric)} {number(tested)}"
     note = (
         f"**{markdown(verdict)}.** {markdown(' '.join(outcome.notes))}\n\n"
         f"To repeat the sweep: {markdown(sweep.command)}"

@@ -4,6 +4,7 @@ import csv
 import io
 from typing import Any
 
+from sweep.model import intervals
 from sweep.model.predictor import Predictor
 from sweep.serving.http.protocol import CSV, JSON, MOST_BYTES, MOST_ROWS, PARQUET
 from sweep.serving.markdown import code, trained_on
@@ -11,6 +12,12 @@ from sweep.serving.markdown import code, trained_on
 Schema = dict[str, Any]
 _ROW = {"$ref": "#/components/schemas/Row"}
 _MOST_LISTED = 40  # columns; more would push the requests several screens down
+_INTERVAL = {
+    "name": "interval",
+    "in": "query",
+    "description": "0.9 adds a lower and an upper bound that hold 90% of the true amounts.",
+    "schema": {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1},
+}
 _ERRORS = {
     "400": {"description": "The body cannot be parsed."},
     "413": {"description": f"Over {MOST_BYTES // 2**20} MiB or {MOST_ROWS:,} rows."},
@@ -20,9 +27,11 @@ _ERRORS = {
 
 def document(model: Predictor, needs_token: bool) -> Schema:
     example = model.encoder.example
-    label = {"enum": model.classes} if model.classes else {"type": "number"}
+    label: Schema = {"enum": model.classes} if model.classes else {"type": "number"}
+    bounds = intervals.COLUMNS if model.intervals else ()
     answer = _object(
         predictions=_array(label),
+        **{name: _array({"type": "number"}) for name in bounds},
         probabilities=_array(
             _object(**{name: {"type": "number"} for name in model.target.class_names})
         ),
@@ -30,9 +39,8 @@ def document(model: Predictor, needs_token: bool) -> Schema:
         model={"type": "string"},
         version={"type": ["integer", "null"]},
     )
-    scored = {name: {"type": "number"} for name in model.task.answer_columns} | {
-        "prediction": label
-    }
+    scored = {name: {"type": "number"} for name in (*model.task.answer_columns, *bounds)}
+    scored["prediction"] = label
     rows = {"schema": {"anyOf": [_ROW, _array(_ROW)]}, "example": example}
     forms = {
         JSON: {"schema": {"type": "object"}, "example": {"dataframe_records": [example]}},
@@ -58,6 +66,8 @@ def document(model: Predictor, needs_token: bool) -> Schema:
         },
         "components": {"schemas": {"Row": _row(model)}},
     }
+    for path in ("/predict", "/invocations") if bounds else ():
+        spec["paths"][path]["post"]["parameters"] = [_INTERVAL]
     if needs_token:
         spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         spec["security"] = [{"token": []}]
@@ -66,8 +76,11 @@ def document(model: Predictor, needs_token: bool) -> Schema:
 
 def _description(model: Predictor) -> str:
     columns, example = model.encoder.columns, model.encoder.example
+    cut = ""
+    if model.threshold is not None:
+        cut = f", which is {code(model.task.positive_name)} from a probability of {model.threshold}"
     lines = [
-        f"Predicts {code(model.target.name)}. Send every column; `null` is a missing value. "
+        f"Predicts {code(model.target.name)}{cut}. Send every column; `null` is a missing value. "
         "The example holds each column's median or most common label.",
         "",
         "In training, the columns held:",
