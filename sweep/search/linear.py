@@ -13,7 +13,7 @@ import numpy as np
 from sweep.model.layers import EMBEDDINGS, FIRST_SERVED, layers_of, linears, shapes_of
 from sweep.model.spec import Spec
 from sweep.model.storage import Member
-from sweep.model.task import LOG_HEADROOM, Regression, above
+from sweep.model.task import LOG_HEADROOM, Regression, above, factor_for_mape
 from sweep.surroundings import single_threaded
 from sweep.tracking.records import LINEAR
 from sweep.tracking.store import without_autologging
@@ -65,6 +65,8 @@ def fit_line(data: Dataset, rows: np.ndarray, metric: str) -> Line:
         if isinstance(data.task, Regression):
             model = Ridge().fit(x, y, row_weights)
             weight[:, 0], bias[0] = model.coef_, model.intercept_
+            if metric == "mape":
+                bias += math.log(factor_for_mape(data.truth(rows), np.exp(y - model.predict(x))))
         else:
             present = np.unique(y)  # a rare class may be missing from these rows
             bias[present] = 0

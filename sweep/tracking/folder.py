@@ -250,6 +250,7 @@ class SweepFolder:
         levels = [index.get_level_values(level) for level in range(index.nlevels)]
         # Parquet holds one type in a column, so labels of several types are kept as text.
         levels = [each.map(str) if _is_of_no_one_type(each) else each for each in levels]
+        levels = [each if each.name is None else each.rename(str(each.name)) for each in levels]
         frame = pd.DataFrame(index=pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0])
         write_whole(self.path / f"index-{part}.parquet", frame.to_parquet(index=True))
 

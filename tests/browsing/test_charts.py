@@ -54,7 +54,7 @@ def test_drawn_classes_and_columns_can_be_told_apart():
     names, y = tuple(QUESTION * 2 + end for end in ("food", "room", "bill")), np.arange(30) % 3
     panels = [
         confusion.drawn(confusion.count(y, y, names)),
-        error_plots.probabilities(y, np.eye(3)[y], names).panels[0],
+        error_plots.probabilities(y, np.eye(3)[y], names, None).panels[0],
         bars.drawn(bars.of_columns(Reliance("rmse", dict.fromkeys(names, 1.0), 0), "val")),
     ]
     for panel in panels:
@@ -121,7 +121,7 @@ def test_the_confusion_matrix_has_actual_classes_in_rows():
 def test_any_number_of_classes_is_drawn_small_and_says_what_is_left_out(n_classes, present, note):
     rng, classes = np.random.default_rng(0), tuple(range(n_classes))
     y, predicted = rng.integers(present, size=400), rng.dirichlet(np.ones(n_classes), 400)
-    chart = error_plots.probabilities(y, predicted, classes)
+    chart = error_plots.probabilities(y, predicted, classes, 0 if n_classes == 2 else None)
     assert len("".join(map(canvas.svg, chart.panels))) < 200_000
     assert note in chart.note and bool(note) == bool(chart.note)
     matrix = confusion.count(y, predicted.argmax(1), classes)

@@ -70,6 +70,22 @@ def test_the_report_link_goes_with_the_first_new_trial(experiment, tmp_path):
     assert "[Report]" not in note_of(experiment)
 
 
+def test_the_verdict_heads_the_winners_page_and_moves_with_the_winner(experiment):
+    folder, client = experiment.folder, experiment.client
+
+    def note(run_id):
+        return unescape(client.get_run(run_id).data.tags[NOTE])
+
+    before = sweep.show("regression", store=folder.store)
+    first, other = before.winner.run_id, before.ranked[1]
+    assert note(first).startswith(f"**{before.verdict[0]}** {' '.join(before.verdict[1:])}")
+    client.set_tag(first, NOTE, client.get_run(first).data.tags[NOTE] + " Mine.")
+    folder.save_outcome(folder.outcome().but(winner=other.number))
+    experiment.present()
+    assert "Off by" not in note(first) and note(first).endswith(" Mine.")
+    assert note(other.run_id).count("Off by") == 1
+
+
 @pytest.mark.slow
 def test_a_linear_member_has_no_link_and_logging_again_keeps_a_users_words(experiment):
     folder, client = experiment.folder, experiment.client

@@ -30,7 +30,9 @@ def test_the_report_gives_the_answer_and_the_way_to_repeat_it(hostile, written):
     text, winner = text_of(written.read_text("utf-8")), hostile.winner
     low, high = map(number, winner.interval)
     assert written.name == "hostile-report.html"
-    assert f"Winner: {winner.name} {number(winner.test['log_loss'])} test log_loss" in text
+    assert f"Reproduce {' '.join(hostile.verdict)}" in text  # straight after the links
+    assert f"Winner: {winner.name} Test log_loss: {number(winner.test['log_loss'])}" in text
+    assert "accuracy: the share of rows that get the right label; higher is better." in text
     assert f"95% interval {low} to {high}" in text
     assert f"linear baseline {number(hostile.outcome.baselines['linear'].test['log_loss'])}" in text
     for part in ("kept epoch", "Too few trials", "Confusion matrix", "ROC", "Calibration"):

@@ -8,6 +8,7 @@ import pytest
 
 import sweep
 from sweep.columns.options import ReadOptions
+from sweep.model.decision import Decision
 from sweep.serving.http.protocol import predict_body
 from tests.reading import encoded, read_table
 
@@ -118,7 +119,7 @@ def test_true_and_false_in_a_csv_file_come_back_as_booleans(run, tmp_path):
     sweep.predict(model, path, tmp_path / "out.csv")
     written = pd.read_csv(tmp_path / "out.csv", dtype=str)
     assert (written["prediction"] == written["y"]).all() and "probability_TRUE" in written
-    body = predict_body(model, np.float32([[0.9, 0.1]]), [])
+    body = predict_body(model, model.task.named_answers(np.float32([[0.9, 0.1]]), Decision()), [])
     assert json.loads(body)["predictions"] == [False]
 
 

@@ -1,6 +1,7 @@
 """Sampling, sizing and pruning, with a real Optuna study and made-up trial results."""
 
 import math
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +9,7 @@ import optuna
 import pytest
 
 from sweep.messages import InputError
+from sweep.model.metrics import Truth
 from sweep.model.spec import Spec
 from sweep.model.task import Regression
 from sweep.search import sampler, sizing
@@ -30,7 +32,9 @@ def table(rows=500, columns=5):
 def new_study(tmp_path):
     def new(space="default", settings=(), data=None, metric="rmse", seed=0, **more):
         space = load_space(space, settings).to_dict()
-        sweep = SimpleNamespace(name="s", space=space, seed=seed, prune=True, metric=metric)
+        sweep = SimpleNamespace(
+            name="s", space=space, seed=seed, prune=True, metric=metric, cut=None
+        )
         return Study(sweep, data or table(), tmp_path / "journal", **more)
 
     return new
@@ -190,10 +194,9 @@ def test_the_ensemble_blends_unlike_errors_and_leaves_out_a_bad_trial():
     rng = np.random.default_rng(0)
     y = rng.normal(size=2000)
     noisy = {n: (y + rng.normal(0, 9 if n == 0 else 1, len(y)))[:, None] for n in range(12)}
-    shares = choose_shares(noisy, dict.fromkeys(noisy, 1), y, "rmse")
+    loss = partial(Regression().score, "rmse", Truth(y))
+    shares = choose_shares(noisy, dict.fromkeys(noisy, 1), loss)
     assert len(shares) == MOST_MEMBERS and 0 not in shares
     assert sum(shares.values()) == pytest.approx(1)
-    assert len(choose_shares(noisy, dict.fromkeys(noisy, MOST_WEIGHTS // 2), y, "rmse")) == 2
-    assert choose_shares(noisy | {99: y[:, None]}, dict.fromkeys([*noisy, 99], 1), y, "rmse") == {
-        99: 1
-    }
+    assert len(choose_shares(noisy, dict.fromkeys(noisy, MOST_WEIGHTS // 2), loss)) == 2
+    assert choose_shares(noisy | {99: y[:, None]}, dict.fromkeys([*noisy, 99], 1), loss) == {99: 1}
