@@ -119,6 +119,7 @@ def test_help_imports_no_heavy_library(cli):
     assert not names & {"torch", "numpy", "pandas", "mlflow", "optuna", "pydantic"}
 
 
+@pytest.mark.slow
 def test_doubled_noise_scores_nothing_and_says_so(run):
     result = run(pd.concat([noise(300)] * 2), set={"epochs": 100, "patience": 1})
     assert -0.15 < result.winner.test["r2"] < 0.05
@@ -126,6 +127,7 @@ def test_doubled_noise_scores_nothing_and_says_so(run):
     assert any("no better than a linear model" in note for note in result.outcome.notes)
 
 
+@pytest.mark.slow
 def test_a_leak_is_named_and_a_test_file_scores_the_winner(run):
     frame = noise(400).assign(copy=lambda own: np.exp(own["y"]))
     result = run(frame[:300], test=frame[300:], metric="r2")

@@ -34,7 +34,7 @@ import sweep
 result = sweep.run(sys.argv[1], "price", trials=20, jobs=1, set="epochs=1", quiet=True)
 name = sweep.promote(result).model
 sweep.report(), sweep.list(), result.study, sweep.load(name)
-sweep.export(name, "out", format="onnx")
+sweep.export(name, "out", format="onnx" if sys.version_info < (3, 15) else "torch")
 sweep.predict(name, sys.argv[1], "out.csv")
 sweep.serve(name, port=0, wait=False).stop()
 assert state() == before, [(a, b) for a, b in zip(state(), before) if a != b]

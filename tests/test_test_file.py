@@ -101,6 +101,7 @@ def test_common_rows_stay_where_columns_repeat_one_another():
 
 
 @pytest.mark.parametrize("file", ["seen.json", "arrays/y.npy"])
+@pytest.mark.slow
 def test_promote_says_when_it_cannot_check_the_champions_rows(run, file):
     table, options = visits(), dict(trials=1, test_size=0, group_by="patient", set="epochs=2")
     sweep.promote(first := run(table[:200], **options))

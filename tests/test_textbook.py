@@ -85,9 +85,8 @@ def test_a_2_3_1_network_learns_one_example_step_for_step():
     assert out.item() == pytest.approx(20, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    "budget", [("--trials", 3), pytest.param((), marks=pytest.mark.slow, id="default")]
-)
+@pytest.mark.parametrize("budget", [("--trials", 3), ()], ids=["three trials", "default"])
+@pytest.mark.slow
 def test_four_people(cli, tmp_path, budget):
     rows = ["Name,Weight,Height,Gender", "A,133,65,F", "B,160,72,M", "C,152,70,M", "D,120,60,F"]
     (tmp_path / "people.csv").write_text("\n".join(rows))

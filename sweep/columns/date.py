@@ -288,7 +288,7 @@ def _convert_iso_cells(column: Any, to_utc: bool) -> tuple[np.ndarray, set[str]]
     local = utc = None
     if column.dtype.kind == "M":
         local = column.dt.tz_localize(None).to_numpy(
-            "datetime64[us]", na_value=np.datetime64("NaT")
+            "datetime64[us]", na_value=np.datetime64("NaT", "us")
         )
         if column.dt.tz is not None:
             utc = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")

@@ -46,7 +46,7 @@ def date_readings(cell: object) -> Readings:
         try:
             seconds = _seconds(datetime.fromisoformat(text))
             return seconds, seconds
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass  # it may still be 2024-01-31 9:30 PM
     if parts := _NUMERIC.fullmatch(text):
         a, _, b, c, clock = parts.groups()
@@ -144,5 +144,5 @@ def _parsed(text: str) -> float | None:
         if str(moment.year) not in text:
             moment = moment.replace(year=_full_year(moment.year % 100))
         return _seconds(moment)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

@@ -94,7 +94,7 @@ class Reader:
         self.dialect = find_dialect(frame, self._separator, self._options)
         return frame
 
-    def _read_ahead(self) -> Generator[pd.DataFrame, None, None]:
+    def _read_ahead(self) -> Generator[pd.DataFrame]:
         """The frames after the first, through a second reader. A workbook comes in one frame."""
         if self._source.format != "workbook":
             ahead = copy.copy(self)

@@ -20,7 +20,7 @@ def parse_level(given: Any) -> float:
     """The share of the true values that an interval should hold."""
     try:
         level = float(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         level = math.nan
     if not 0 < level < 1:
         raise InputError(

@@ -39,7 +39,7 @@ def parse_value(name: str, given: Any, key: Key | None = None) -> Any:
     if key.kind and not isinstance(given, bool):
         try:
             number = float(given)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             number = math.nan
         if key.low <= number <= key.high and key.kind(number) == number:
             return key.kind(number)

@@ -90,9 +90,7 @@ def predict_file(
 Answered = tuple[pd.DataFrame, pd.DataFrame, list[Oddity]]  # a chunk, and what it gave
 
 
-def _answered(
-    model: Predictor, reader: Reader, level: float | None
-) -> Generator[Answered, None, None]:
+def _answered(model: Predictor, reader: Reader, level: float | None) -> Generator[Answered]:
     """A chunk to a core. Torch's own threads share no parsing, and stall on a busy machine."""
 
     def answer(frame: pd.DataFrame, first_row: int) -> Answered:

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from sweep.messages import InputError, SweepError
+from sweep.messages import SweepError
 from sweep.tracking import locations, schema
 from sweep.tracking.disk import cannot_write, is_disk_fault, write_whole
 
@@ -23,16 +23,9 @@ def path_in(store: Path) -> Path:
 
 
 def uri_of(path: Path) -> str:
-    """SQLAlchemy writes it, since 2.1 wants the path percent-encoded and 2.0 wants it plain."""
-    from sqlalchemy import URL, make_url
+    from sqlalchemy import URL
 
-    uri = URL.create("sqlite", database=path.as_posix()).render_as_string()
-    if make_url(uri).database != path.as_posix():
-        raise InputError(
-            f'This version of SQLAlchemy cannot open {path}, because of the "?" in its path. '
-            "Rename that folder, or run `pip install --upgrade sqlalchemy`."
-        )
-    return uri
+    return URL.create("sqlite", database=path.as_posix()).render_as_string()
 
 
 def connection(path: Path) -> sqlite3.Connection:

@@ -92,12 +92,8 @@ def check_writable(store: Path) -> None:
 def check_ready_for_runs(store: Path) -> None:
     """Raises now what would otherwise come to light only after training. It creates nothing."""
     check_writable(store)
-    if tracking_uri(store) is None:
-        path = database.path_in(store)
-        if "?" in str(path):  # no other path is refused, and importing SQLAlchemy delays the start
-            database.uri_of(path)
-        if path.exists():
-            database.prepare(store)
+    if tracking_uri(store) is None and database.path_in(store).exists():
+        database.prepare(store)
 
 
 def local_database(store: Path) -> Path:

@@ -99,7 +99,7 @@ def test_a_long_table_is_encoded_as_its_rows_are(tmp_path, same_arrays):
     frame = pd.DataFrame(
         {
             "x": np.where(rng.random(n) < 0.1, np.nan, rng.normal(5, 2, n).round(3)),
-            "day": np.datetime64("2020-01-01") + rng.integers(0, 900, n),
+            "day": np.datetime64("2020-01-01") + rng.integers(0, 900, n).astype("timedelta64[D]"),
             "product": rng.integers(0, 20_000, n).astype(str).astype(object) + "p",
             "outcome": rng.normal(size=n).round(2),
         }

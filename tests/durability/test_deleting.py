@@ -28,6 +28,7 @@ def purge(folder, collect_garbage):
 
 
 @pytest.mark.parametrize(("fixture", "name"), [("copy", "houses-price"), ("released", "stored")])
+@pytest.mark.slow
 def test_a_champion_outlives_its_experiment(request, purge, houses, tmp_path, fixture, name):
     root, rows = request.getfixturevalue(fixture).store, pd.read_csv(houses)[:3]
     before = sweep.load(name, store=root).predict(rows)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +26,7 @@ def files_of(root):
     return {p: p.stat().st_size for p in root.rglob("*") if "mlflow.db-" not in p.name}
 
 
+@pytest.mark.slow
 def test_a_resumed_sweep_has_the_trials_of_one_that_ran_through(
     original, houses, folder, check_logged
 ):
@@ -66,7 +66,7 @@ def test_a_changed_file_is_noticed(copy, tmp_path):
 
 @pytest.mark.main_job
 def test_a_copy_at_an_odd_path_stands_alone(original, tmp_path, houses, check_logged):
-    name = "My Project 100%20 é#" + ("" if version("sqlalchemy").startswith("2.0.") else "?")
+    name = "My Project 100%20 é#?"
     root = shutil.copytree(original.folder.store, tmp_path / name / "mlruns")
     before, folder = files_of(original.folder.store), SweepFolder(root / "sweeps" / "s")
     resume(folder, trials=1)
@@ -127,6 +127,7 @@ def test_every_trial_diverging_is_an_error_with_the_reason(houses, tmp_path):
         sweep.run(houses, "price", trials=2, store=tmp_path, **SMALL | {"set": settings})
 
 
+@pytest.mark.slow
 def test_cuda_is_refused_before_a_sweep_is_made(houses, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     with pytest.raises(sweep.InputError, match="no CUDA device"):

@@ -75,6 +75,7 @@ def test_a_sweep_learns_from_text_alone(run, script):
 
 
 @pytest.mark.parametrize("written", ["p{}".format, int])
+@pytest.mark.slow
 def test_thousands_of_levels_keep_their_signal(run, written):
     rng = np.random.default_rng(0)
     level = rng.integers(0, 3000, 15_000)

@@ -41,6 +41,7 @@ def first_in_mlflow(result):
 
 
 @pytest.mark.parametrize("ensemble", [False, True])
+@pytest.mark.slow
 def test_tied_scores_have_one_winner_and_it_is_first_everywhere(run, ensemble):
     x = np.random.default_rng(0).normal(size=(120, 2)) + np.repeat([[0], [30]], 60, 0)
     frame = pd.DataFrame(x, columns=["a", "b"]).assign(y=np.repeat(["u", "v"], 60))

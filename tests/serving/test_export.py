@@ -94,7 +94,6 @@ def test_the_cards_tutorial_code_gives_the_models_answer(shop, tmp_path, elsewhe
 
 
 @pytest.mark.slow
-@pytest.mark.main_job
 def test_the_onnx_graph_can_be_fed_from_its_documentation_alone(cli, stored, tmp_path):
     import onnxruntime
 

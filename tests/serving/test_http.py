@@ -190,7 +190,7 @@ def test_waiting_requests_share_one_pass(model, monkeypatch):
         waiting = [batcher.outputs(model, model.encoder.parse(rows)) for rows in requests]
         return await asyncio.gather(*waiting)
 
-    for together, expected in zip(asyncio.run(ask()), alone, strict=True):
+    for (_, together), expected in zip(asyncio.run(ask()), alone, strict=True):
         np.testing.assert_allclose(together, expected, atol=1e-6)
     assert passes == [7]
 

@@ -126,6 +126,7 @@ def test_each_note_that_quotes_a_cell_has_a_form_without_it():
 
 
 @pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.slow
 def test_no_malformed_cell_reaches_the_report_or_mlflow(run, tmp_path, classes):
     frame = private_table()
     if classes:

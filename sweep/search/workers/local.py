@@ -38,7 +38,7 @@ class _Process:
     def receive(self) -> Any:
         try:
             return pickle.load(self.replies)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             raise WorkerLost("its worker died twice, perhaps for lack of memory") from None
 
     @property

@@ -33,7 +33,10 @@ def check_export(folder: Path, format: str) -> None:
     if format not in FORMATS:
         raise InputError(f"--format is {quoted(format)}. Use {' or '.join(FORMATS)}.")
     if format == "onnx" and not all(map(find_spec, ("onnxscript", "onnxruntime"))):
-        raise InputError("--format onnx needs more: pip install onnx onnxruntime onnxscript")
+        raise InputError(
+            "--format onnx needs more: pip install onnx onnxruntime onnxscript. If pip finds no "
+            "onnxruntime for your Python, use Python 3.14."
+        )
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{quoted(folder, 200)} exists. Give a new or empty folder.")
 
