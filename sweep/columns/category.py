@@ -165,7 +165,7 @@ class CategoryColumn(WordedColumn):
     def describe(self, detected: Detected) -> dict[str, Any]:
         counts = np.bincount(detected.values[~detected.gaps])
         n_distinct = int(np.count_nonzero(counts))
-        top = np.argsort(-counts, kind="stable")[: min(3, n_distinct)]
+        top = np.argsort(-counts, kind="stable")[: min(3, n_distinct)].tolist()
         commonest = [str(detected.spellings[place]).strip() for place in top]
         merged = {"merged": detected.merged} if detected.merged else {}
         return {"distinct": n_distinct, "commonest": commonest, **merged}

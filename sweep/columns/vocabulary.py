@@ -51,7 +51,7 @@ class WordedColumn(Column):
             return self
         # Every row pays for the slots, so a few very long cells do not set their number.
         lengths = np.bincount(found.owners, minlength=found.n_texts)[n_rows > 0]
-        wanted = min(lengths.max(), 1.5 * np.quantile(lengths, 0.95))
+        wanted = min(int(lengths.max()), 1.5 * float(np.quantile(lengths, 0.95)))
         allowed = min(_MOST_SLOTS, _MOST_TOKENS // len(detected.values))
         slots = max(_FEWEST_SLOTS, int(min(wanted, allowed)))
         return replace(self, pieces=tuple(kept.tolist()), slots=slots)

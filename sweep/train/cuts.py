@@ -62,8 +62,8 @@ def unmet_goal(cut: Cut | None, val: dict[str, float]) -> str | None:
     if cut is None or cut.kind != "precision" or val.get("precision", 0) >= cut.value - 1e-6:
         return None
     return (
-        f"No cut gives --threshold {cut} on the validation rows: the best precision there is "
-        f"{val.get('precision', 0):.2f}. Ask for less, or for a recall."
+        f"No cut gives {cut} on the validation rows: the best precision there is "
+        f"{val.get('precision', 0):.2f}. Give --threshold a lower one, or a recall."
     )
 
 

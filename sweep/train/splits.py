@@ -58,7 +58,7 @@ def copies(columns: list[np.ndarray], y: np.ndarray) -> np.ndarray:
 
 def log_expected_count(columns: Iterable[np.ndarray], n_rows: int) -> np.ndarray:
     """For each row, the log of how many like it chance would give, were the columns unrelated."""
-    return np.log(n_rows) + sum(_log_share(column) for column in columns)
+    return sum(map(_log_share, columns), np.full(n_rows, np.log(n_rows)))
 
 
 def _log_share(column: np.ndarray) -> np.ndarray:
@@ -226,7 +226,7 @@ def _by_time(units: np.ndarray, times: np.ndarray, test_size: float, windows: in
         )
     fold, end = np.full(len(rows), ALWAYS_TRAIN), len(rows)
     if test_size:
-        end = cuts[1:][np.abs(cuts[1:] - end * (1 - test_size)).argmin()]
+        end = int(cuts[1:][np.abs(cuts[1:] - end * (1 - test_size)).argmin()])
         fold[rows[end:]] = TEST
     cuts = cuts[cuts < end]
     share = BACKTEST_SHARE if windows > 1 else 0.2

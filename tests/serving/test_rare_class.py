@@ -55,7 +55,7 @@ def test_each_cut_is_a_version_and_the_test_rows_choose_nothing(fraud, store):
     assert move.scores["test_recall"] == pytest.approx(recall_of(answers))
     assert sweep.promote(fraud, as_="cuts", threshold="recall=0.8").version == 2
     assert sweep.promote(fraud, as_="cuts").version == 2
-    with pytest.raises(InputError, match=r"No cut gives --threshold precision=0\.99"):
+    with pytest.raises(InputError, match=r"No cut gives precision=0\.99"):
         sweep.promote(fraud, as_="cuts", threshold="precision=0.99")
     assert sweep.rollback("cuts", store=store).threshold == 0.5
 
