@@ -9,7 +9,7 @@ from rich.table import Column, Table
 
 from sweep.api.result import SweepResult
 from sweep.messages import printable, quoted
-from sweep.model.metrics import with_positive
+from sweep.model.metrics import name_with_class
 from sweep.reporting import board
 from sweep.tracking.records import CutRecord
 from sweep.tracking.text import number
@@ -101,7 +101,7 @@ def print_listing(listing: "Listing") -> None:
             figures("age"),
         )
         for each in listing.sweeps:
-            metric = with_positive(each.metric, each.positive)
+            metric = name_with_class(each.metric, each.positive)
             score = "-" if each.best is None else f"{metric} {number(each.best)}"
             score += "" if each.has_validation else " (train)"
             trials = "-" if each.problem else f"{each.trials:,}"

@@ -40,7 +40,8 @@ class RawTable(NamedTuple):
     frame: pd.DataFrame  # the cells as they were written
     dialect: Dialect
     notes: list[str]
-    row_labels: pd.Index | None = None  # a DataFrame's index
+    # A DataFrame's index, or the rows' places in a file that has other lines among them.
+    row_labels: pd.Index | None = None
 
 
 class Ignored(NamedTuple):
@@ -57,7 +58,7 @@ class Table:
     target: Target | None
     y: np.ndarray  # float64 amounts, or int64 places in the target's classes
     weights: Detected | None  # the column of --weight
-    source_rows: np.ndarray  # each row's place in the user's table, from 0
+    source_rows: np.ndarray  # each row's place in the raw table, from 0
     groups: Detected | None  # the column of --group-by
     order: Detected | None  # the column of --order-by, or the date that the rows are in order of
     leaks: list[str]  # the names of inputs that give the target away
@@ -173,6 +174,11 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
         if n_weightless := np.count_nonzero(keep & (weights.values == 0)):
             notes.append(f"Left out {counted(n_weightless, 'row')} with a weight of 0.")
             keep = keep & (weights.values > 0)
+            if labelled and np.ptp(labelled.values[keep]) == 0:
+                raise InputError(
+                    f"--weight: all rows with a weight above 0 have the same "
+                    f"{quoted(target_name)}, so there is nothing to learn. Weight the others too."
+                )
     source_rows = np.flatnonzero(keep)
     if not keep.all():
         frame, measured = frame[keep], {name: m.rows(keep) for name, m in measured.items()}
@@ -221,8 +227,20 @@ def build_table(raw: RawTable, options: ReadOptions) -> Table:
             if date := telling_date(inputs, tame, numbers):
                 order = date
                 notes.append(time_order_note(date.column.name))
-    of_rows = target, y, weights, source_rows, groups, order
-    return Table(raw.name, len(frame), columns, inputs, *of_rows, leaks, notes)
+    return Table(
+        raw.name,
+        len(frame),
+        columns,
+        inputs,
+        target,
+        y,
+        weights,
+        source_rows,
+        groups,
+        order,
+        leaks,
+        notes,
+    )
 
 
 def group_numbers(groups: Detected) -> np.ndarray:

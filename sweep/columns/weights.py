@@ -16,13 +16,18 @@ _WIDEST_RANGE = 1e30  # between the greatest weight and the least, which float32
 
 def read_weights(series: Any, dialect: Dialect, counted_rows: np.ndarray) -> Detected:
     """Each of `counted_rows`, a mask, must have a weight. The others may hold anything."""
-    name, choice = quoted(series.name), Choice("number")
-    found = detect_numbers(series, filled_sample(series, ()), choice, dialect)
+    found = detect_numbers(series, filled_sample(series, ()), Choice("number"), dialect)
     weights = np.full(len(series), np.nan) if found is None else found.values
-    is_bad = counted_rows & ~(weights >= 0)
+    check_weights(series.name, weights, counted_rows)
+    assert found
+    return found
+
+
+def check_weights(column_name: str, weights: np.ndarray, counted_rows: np.ndarray) -> None:
+    name, is_bad = quoted(column_name), counted_rows & ~(weights >= 0)
     if not counted_rows.any():
         raise InputError("No row has a known target. Fill that column.")
-    if found is None or is_bad.any():
+    if is_bad.any():
         row, n_more = int(is_bad.argmax()), int(is_bad.sum()) - 1
         cause = "a negative weight" if weights[row] < 0 else "no number"
         more = f" ({counted(n_more, 'more row')} too)" if n_more > 0 else ""
@@ -38,7 +43,6 @@ def read_weights(series: Any, dialect: Dialect, counted_rows: np.ndarray) -> Det
             f"--weight: {name} ranges from {used.min():g} to {used.max():g}, so its least count "
             "for nothing. Set those to 0, or correct the greatest."
         )
-    return found
 
 
 def with_mean_of_one(weights: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import copy
 import lzma
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import islice
@@ -35,7 +34,8 @@ def read_raw(data: str | Path | pd.DataFrame, options: ReadOptions) -> RawTable:
     if not isinstance(data, pd.DataFrame):
         reader = Reader(data, options)
         frame = reader.whole()
-        return RawTable(table_name(Path(data)), frame, reader.dialect, reader.notes)
+        places = reader.left_out.other_places()
+        return RawTable(table_name(Path(data)), frame, reader.dialect, reader.notes, places)
     if data.empty:
         raise InputError("The table is empty. It needs columns and rows.")
     limits.check_columns(data.shape[1])
@@ -51,6 +51,7 @@ class Reader:
     def __init__(self, path: str | Path, options: ReadOptions) -> None:
         self.fraction = 0.0  # the share of the file that is read
         self.notes: list[str] = []
+        self.left_out = rows.LeftOut()
         self.dialect = NO_DIALECT
         self.types: dict[str, pa.DataType] = {}  # of a Parquet file
         self._source, self._options = Source(path), options
@@ -132,7 +133,7 @@ class Reader:
         reader = Delimited(self._source, self._options)
         self._separator = reader.separator
         self.notes += reader.layout.notes
-        left_out: Counter[str] = Counter()
+        self.left_out = left_out = rows.LeftOut()  # afresh, for a copy that reads ahead
         batches = reader.frames()
         batch = next(batches, None)
         while batch is not None:
@@ -142,7 +143,7 @@ class Reader:
                 batch, reader.layout, left_out, following is None, self._could_be_data
             )
             batch = following
-        self.notes += reader.notes + rows.left_out_note(left_out)
+        self.notes += reader.notes + left_out.notes
 
     def _workbook(self) -> Iterator[pd.DataFrame]:
         from python_calamine import CalamineError
@@ -156,10 +157,9 @@ class Reader:
             raise _damaged(self._source.shown, error) from None
         head = grid[: layout.HEAD_ROWS + (self._options.header or 0)]
         found = layout.find_layout(head, self._options)
-        left_out: Counter[str] = Counter()
         frame = pd.DataFrame(grid[found.start :], columns=found.names, dtype=object)
-        frame = rows.data_rows(frame, found, left_out, True, self._could_be_data)
-        self.notes += found.notes + rows.left_out_note(left_out)
+        frame = rows.data_rows(frame, found, self.left_out, True, self._could_be_data)
+        self.notes += found.notes + self.left_out.notes
         yield frame
 
     def _parquet(self) -> Iterator[pd.DataFrame]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -19,10 +20,27 @@ _BLANK, _HEADER, _REMARK, _TOTAL_ROW = "blank row", "repeated header", "remark",
 CouldBeData = Callable[[pd.DataFrame], bool]
 
 
+@dataclass
+class LeftOut:
+    """What is no data among the rows that have been read so far."""
+
+    n_read: int = 0
+    kinds: dict[int, str] = field(default_factory=dict)  # by each one's place, from 0
+
+    @property
+    def notes(self) -> list[str]:
+        parts = ", ".join(counted(n, what) for what, n in Counter(self.kinds.values()).items())
+        return [f"Left out {parts}."] if parts else []
+
+    def other_places(self) -> pd.Index | None:
+        """Of the rows that are data. None if all are."""
+        return pd.RangeIndex(self.n_read).delete(list(self.kinds)) if self.kinds else None
+
+
 def data_rows(
     frame: pd.DataFrame,
     layout: Layout,
-    left_out: Counter[str],
+    left_out: LeftOut,
     last: bool,
     could_be_data: CouldBeData | None,
 ) -> pd.DataFrame:
@@ -44,15 +62,11 @@ def data_rows(
         doubtful = [row for row, what in junk.items() if what in (_REMARK, _TOTAL_ROW)]
         for row in filter(lambda row: could_be_data(frame.iloc[row : row + 1]), doubtful):
             del junk[row]
+    left_out.kinds |= {left_out.n_read + row: what for row, what in junk.items()}
+    left_out.n_read += len(frame)
     if not junk:
         return frame
-    left_out.update(junk.values())
     return frame.drop(index=frame.index[list(junk)]).reset_index(drop=True)
-
-
-def left_out_note(left_out: Counter[str]) -> list[str]:
-    parts = ", ".join(counted(n, what) for what, n in left_out.items())
-    return [f"Left out {parts}."] if parts else []
 
 
 def _cells(frame: pd.DataFrame, rows: np.ndarray) -> list[list[str]]:

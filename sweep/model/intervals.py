@@ -72,7 +72,7 @@ class Intervals:
             raise InputError(
                 f"The interval is {level}, but this model's are calibrated on "
                 f"{counted(len(self.errors), 'error')}, which is enough for at most {most}. "
-                "Ask for less."
+                "Ask for less. Rows of uneven --weight count as fewer."
             )
 
     def sizes(self, predicted: np.ndarray, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -213,7 +213,7 @@ def sign(metric: str) -> int:
     return METRICS[metric].sign
 
 
-def with_positive(metric: str, positive_name: str | None) -> str:
+def name_with_class(metric: str, positive_name: str | None) -> str:
     """`f1 of "fraud"`: a metric's name, and the class if the score depends on that."""
     if positive_name is None or not METRICS[metric].is_of_positive:
         return metric

@@ -22,7 +22,7 @@ from sweep.tracking.records import MemberKey, Scores, TrialRecord
 from sweep.tracking.registry import Version
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import markdown, metric_name, number
-from sweep.train.cuts import Cut, check_two_classes, unmet_goal
+from sweep.train.cuts import Cut, check_cut, unmet_goal
 from sweep.train.dataset import Dataset, sample_rows
 from sweep.train.scoring import score
 
@@ -76,7 +76,7 @@ class Candidate:
 
     def with_cut(self, cut: Cut) -> "Candidate":
         """The same networks, with a threshold that is chosen on their out-of-fold predictions."""
-        check_two_classes(self.data.task)
+        check_cut(cut, self.data.task, self.data.truth_of["val"])
         decision, scores = score(self.data, cut, {"val": self.predictions("val")})
         if problem := unmet_goal(cut, scores["val"]):
             raise InputError(problem)
@@ -159,7 +159,7 @@ class Candidate:
         if (positive := self.sweep.record.positive_name) is None:
             return {}
         tags = {POSITIVE_TAG: positive[:_MOST_TAG], THRESHOLD_TAG: repr(self.decision.flags_from)}
-        return tags | ({CUT_TAG: str(self.cut)} if self.cut and self.cut.is_users else {})
+        return tags | ({CUT_TAG: str(self.cut)} if self.cut else {})
 
     def is_registered_as(self, version: Version) -> bool:
         """A run gets one version for each cut. Those of format 1 have no tag for it."""

@@ -12,7 +12,7 @@ from sweep.columns.table import RawTable
 from sweep.files.reader import read_raw
 from sweep.messages import InputError, SweepError, counted, listed, quoted
 from sweep.model.decision import Decision
-from sweep.model.metrics import METRICS, Truth, sign, with_positive
+from sweep.model.metrics import METRICS, Truth, name_with_class, sign
 from sweep.model.predictor import Predictor
 from sweep.model.task import RELATIVE_METRICS, Classification
 from sweep.promotion.candidate import Candidate
@@ -40,7 +40,7 @@ class Comparison:
 
     def __str__(self) -> str:
         return (
-            f"{with_positive(self.metric, self.positive)} {self.candidate:.6g} against the "
+            f"{name_with_class(self.metric, self.positive)} {self.candidate:.6g} against the "
             f"champion's {self.champion:.6g}, on {counted(self.rows, 'row')} {self.source}"
         )
 
@@ -56,7 +56,18 @@ def challenge(
         objections = [f"The champion does not load, so they cannot be compared. {error}"]
     else:
         objections = interface_changes(old, candidate.model)
-        if test is None and _scores_another_class(old, candidate):
+        if (
+            candidate.cut is None
+            and old.threshold not in (None, 0.5)
+            and _swaps_positive(old, candidate)
+        ):
+            objections.append(
+                f"The champion has a cut for {quoted(old.task.positive_name)}, and this one looks "
+                f"for {quoted(candidate.model.task.positive_name)} with none. Give --threshold, or "
+                "sweep with --positive."
+            )
+        is_of_positive = METRICS[candidate.sweep.metric].is_of_positive
+        if test is None and is_of_positive and _swaps_positive(old, candidate):
             objections.append(
                 f"The champion's {candidate.sweep.metric} is of {quoted(old.task.positive_name)}, "
                 f"and this one's of {quoted(candidate.model.task.positive_name)}. Give --test FILE "
@@ -86,10 +97,8 @@ def challenge(
     return comparison, [f"Forced. {objection}" for objection in objections]
 
 
-def _scores_another_class(old: Predictor, candidate: Candidate) -> bool:
-    is_other = old.target.positive != candidate.model.target.positive
-    are_alike = old.classes == candidate.model.classes
-    return are_alike and is_other and METRICS[candidate.sweep.metric].is_of_positive
+def _swaps_positive(old: Predictor, candidate: Candidate) -> bool:
+    return old.classes == candidate.model.classes and old.positive != candidate.model.positive
 
 
 def same_target(old: Predictor, new: Predictor) -> bool:
@@ -147,8 +156,7 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
     try:
         raw = read_raw(test, ReadOptions(target=candidate.model.target.name))
         as_read = [NewRows.of(raw, model.encoder) for model in models]
-        weight = candidate.sweep.record.data.options.get("weight")
-        weights = weights_in(raw, weight, as_read[1].has_target)
+        weights = weights_in(folder.seen(), raw, as_read[1].has_target)
     except InputError as error:
         raise InputError(f"--test: {error}") from None
     known, seen = np.ones(len(raw.frame), bool), np.zeros(len(raw.frame), bool)

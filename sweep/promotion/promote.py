@@ -1,13 +1,13 @@
 """Make a sweep's winner the champion, and undo that."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
-from sweep.messages import SweepError
+from sweep.messages import InputError, SweepError
 from sweep.model.storage import scores_in
 from sweep.promotion.tags import CUT_TAG, POSITIVE_TAG, THRESHOLD_TAG
 from sweep.tracking.failures import failing_plainly
@@ -15,7 +15,7 @@ from sweep.tracking.folder import SweepFolder
 from sweep.tracking.registry import Registry, Version
 from sweep.tracking.sentences import what_it_flags
 from sweep.tracking.store import check_writable, is_read_only, registry_uri, server
-from sweep.train.cuts import Cut
+from sweep.train.cuts import METRICS_WITH_A_CUT, Cut
 
 if TYPE_CHECKING:
     from sweep.promotion.candidate import Candidate
@@ -39,12 +39,18 @@ class Promotion:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, new: Version, old: Version | None, *rest: Any) -> "Promotion":
-        scores = scores_in(new.tags)
-        previous = old.version if old else None
-        origin, threshold = (new.sweep, new.run, new.run_id), new.tags.get(THRESHOLD_TAG)
-        decision = new.tags.get(POSITIVE_TAG), float(threshold) if threshold else None
-        return cls(new.name, new.version, previous, *origin, scores, *decision, *rest)
+    def of(cls, new: Version, old: Version | None) -> "Promotion":
+        return cls(
+            model=new.name,
+            version=new.version,
+            previous=old.version if old else None,
+            sweep=new.sweep,
+            run=new.run,
+            run_id=new.run_id,
+            scores=scores_in(new.tags),
+            positive=new.tags.get(POSITIVE_TAG),
+            threshold=float(new.tags[THRESHOLD_TAG]) if THRESHOLD_TAG in new.tags else None,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -67,10 +73,14 @@ def promote_sweep(
         candidate = Candidate.choose(folder, trial)
         champion = registry.champion(model)
         comparison, notes = None, list[str]()
-        if cut is None and (cut := _champions_cut(champion, candidate)):
-            notes.append(f"It keeps the champion's --threshold {cut}.")
         if cut is not None:
             candidate = candidate.with_cut(cut)
+        elif (kept := _champions_cut(champion, candidate)) and kept != candidate.cut:
+            try:
+                candidate = candidate.with_cut(kept)
+            except InputError as error:
+                raise InputError(f"It would keep the champion's cut. {error}") from None
+            notes.append(f"It keeps the champion's cut, {kept}. --threshold gives it another.")
         notes += _flagging(candidate)
         if champion and champion.run_id != candidate.run_id:
             comparison, forced = challenge(registry, candidate, champion, test, force)
@@ -86,19 +96,25 @@ def promote_sweep(
             raise SweepError(f"Someone moved {model}@champion meanwhile. Promote again.")
         if champion is None or version.version != champion.version:
             registry.make_champion(version)
-    return Promotion.of(version, champion, comparison, tuple(notes))
+    return replace(Promotion.of(version, champion), comparison=comparison, notes=tuple(notes))
 
 
 def _champions_cut(champion: Version | None, candidate: "Candidate") -> Cut | None:
-    """The --threshold that the champion was given, where the candidate was given none.
+    """The champion's rule for its cut, where the candidate should follow that.
 
     Otherwise a routine retraining would quietly go back to flagging from a half.
     """
     if champion is None or CUT_TAG not in champion.tags:
         return None
+    theirs, ours = Cut.parse(champion.tags[CUT_TAG]), candidate.cut
     is_same_class = champion.tags.get(POSITIVE_TAG) == candidate.sweep.record.positive_name
-    has_its_own = candidate.cut and candidate.cut.is_users and champion.run_id != candidate.run_id
-    return Cut.parse(champion.tags[CUT_TAG]) if is_same_class and not has_its_own else None
+    if not is_same_class or theirs == Cut("probability", 0.5):
+        return None
+    if ours is None or champion.run_id == candidate.run_id:
+        return theirs
+    # What someone asked of the champion comes before a cut that only followed from the metric.
+    is_from_metric = ours.kind == candidate.sweep.metric
+    return theirs if is_from_metric and theirs.kind not in METRICS_WITH_A_CUT else None
 
 
 def _flagging(candidate: "Candidate") -> list[str]:

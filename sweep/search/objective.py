@@ -8,7 +8,7 @@ from sweep.model.metrics import Amounts
 from sweep.model.task import RELATIVE_METRICS
 from sweep.search.domains import word
 from sweep.search.space import Space
-from sweep.train.cuts import METRICS_WITH_A_CUT, Cut, check_two_classes
+from sweep.train.cuts import METRICS_WITH_A_CUT, Cut, check_cut
 from sweep.train.dataset import TEST, Dataset
 
 
@@ -56,10 +56,10 @@ def _check_amounts(metric: str, data: Dataset) -> None:
 
 def choose_cut(given: Cut | None, metric: str, data: Dataset) -> Cut | None:
     """The user's, or else the one that is best by a metric which a cut can better."""
-    if given is not None:
-        check_two_classes(data.task)
-        return given
-    return Cut(metric) if metric in METRICS_WITH_A_CUT else None
+    cut = given or (Cut(metric) if metric in METRICS_WITH_A_CUT else None)
+    if cut and (given or data.task.n_outputs == 2):
+        check_cut(cut, data.task, data.truth_of["val"])
+    return cut
 
 
 def space_for(metric: str, space: Space) -> Space:

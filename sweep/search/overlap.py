@@ -16,7 +16,7 @@ from sweep.columns.kinds import column_from_dict
 from sweep.columns.names import find_name
 from sweep.columns.suspicions import row_hashes
 from sweep.columns.table import RawTable, Table
-from sweep.columns.weights import read_weights, with_mean_of_one
+from sweep.columns.weights import check_weights, with_mean_of_one
 from sweep.messages import InputError, quoted
 from sweep.tracking.records import SeenRecord
 from sweep.train.dataset import Dataset
@@ -40,7 +40,7 @@ class Overlap:
 
 
 def record_seen(table: Table, seen_rows: np.ndarray) -> SeenRecord:
-    """The groups and the period that the rows outside the test cover."""
+    """The groups and the period that the rows outside the test cover, and how weights are read."""
     record = SeenRecord()
     if table.groups is not None:
         keys = table.groups.keys
@@ -50,6 +50,8 @@ def record_seen(table: Table, seen_rows: np.ndarray) -> SeenRecord:
     if table.order is not None:
         latest = float(table.order.values[seen_rows].max())
         record = record.but(order_column=table.order.column.to_dict(), latest=latest)
+    if table.weights is not None:
+        record = record.but(weight_column=table.weights.column.to_dict())
     return record
 
 
@@ -105,15 +107,17 @@ def order_in(seen: SeenRecord, raw: RawTable) -> np.ndarray | None:
     return column.parse_or_gap(raw.frame.iloc[:, place], raw.dialect)
 
 
-def weights_in(raw: RawTable, name: str | None, has_target: np.ndarray) -> np.ndarray | None:
+def weights_in(seen: SeenRecord, raw: RawTable, has_target: np.ndarray) -> np.ndarray | None:
     """The column of --weight, or None if the sweep had none. A row with no target gets 0."""
-    if name is None:
+    if not (column := seen.weight_column and column_from_dict(seen.weight_column)):
         return None
-    if (place := find_name(name, raw.frame.columns)) is None:
+    if (place := find_name(column.name, raw.frame.columns)) is None:
         raise InputError(
-            f"The table has no column {quoted(name)}, which --weight needs for its scores. Add it."
+            f"The table has no column {quoted(column.name)}, which --weight needs for its scores. "
+            "Add it."
         )
-    weights = read_weights(raw.frame.iloc[:, place], raw.dialect, has_target).values
+    weights = column.parse_or_gap(raw.frame.iloc[:, place], raw.dialect)
+    check_weights(column.name, weights, has_target)
     return with_mean_of_one(np.where(has_target, weights, 0))
 
 

@@ -89,7 +89,7 @@ def prepare(
         units=split.units,
         is_by_time=np.array(is_by_time),
         n_final_folds=np.array(final_folds(split.fold, is_by_time, final_networks)),
-        weights=with_mean_of_one(table.weights.values) if table.weights else np.zeros(0),
+        weights=_weights(table, seen_rows),
         source_rows=table.source_rows,
     )
     notes = [*table.notes, *split.notes, *_code_notes(encoder)]
@@ -117,6 +117,15 @@ def prepare(
     )
     own_indexes = {part: index for part, index in indexes.items() if index is not None}
     return Prepared(record, encoder, data, seen, hints, own_indexes)
+
+
+def _weights(table: Table, seen_rows: np.ndarray) -> np.ndarray:
+    if table.weights is None:
+        return np.zeros(0)
+    weights = with_mean_of_one(table.weights.values)
+    # Again among themselves, since a test row's weight must have no say in training.
+    weights[seen_rows] = with_mean_of_one(table.weights.values[seen_rows])
+    return weights
 
 
 def _without_slips(split: Split, table: Table, by_median: bool) -> Split:

@@ -34,7 +34,7 @@ def with_test_file(
         raw = read_raw(test, reading)
         _check_split_columns(raw.frame, seen)
         new = NewRows.of(raw, encoder)
-        weights = weights_in(raw, reading.weight, new.has_target)
+        weights = weights_in(seen, raw, new.has_target)
     except InputError as error:
         raise InputError(f"--test: {error}") from None
 

@@ -63,10 +63,6 @@ def _save_arrays(path: Path, arrays: dict[str, Any]) -> None:
     write_whole(path, buffer.getvalue())
 
 
-def _is_of_no_one_type(labels: "pd.Index") -> bool:
-    return labels.inferred_type in ("mixed", "mixed-integer", "unknown-array", "complex")
-
-
 class Damaged(SweepError):
     """A file in a sweep's folder is not as it was written."""
 
@@ -236,23 +232,18 @@ class SweepFolder:
         write_whole(self.path / "seen.json", seen.model_dump_json().encode())
 
     def index(self, part: str) -> "pd.Index | None":
-        """The labels that a DataFrame had for the `val` or `test` rows. A file has none."""
-        import pandas as pd
+        """The input's labels for the `val` or `test` rows. None if they are the rows' places."""
+        from sweep.tracking.row_labels import from_parquet
 
         if not (path := self.path / f"index-{part}.parquet").exists():
             return None
         with self._reading(path.name):
-            return pd.read_parquet(path).index
+            return from_parquet(path.read_bytes())
 
     def save_index(self, part: str, index: "pd.Index") -> None:
-        import pandas as pd
+        from sweep.tracking.row_labels import as_parquet
 
-        levels = [index.get_level_values(level) for level in range(index.nlevels)]
-        # Parquet holds one type in a column, so labels of several types are kept as text.
-        levels = [each.map(str) if _is_of_no_one_type(each) else each for each in levels]
-        levels = [each if each.name is None else each.rename(str(each.name)) for each in levels]
-        frame = pd.DataFrame(index=pd.MultiIndex.from_arrays(levels) if levels[1:] else levels[0])
-        write_whole(self.path / f"index-{part}.parquet", frame.to_parquet(index=True))
+        write_whole(self.path / f"index-{part}.parquet", as_parquet(index))
 
     def encoder(self) -> dict[str, Any]:
         with self._reading("encoder.json"):

@@ -51,12 +51,13 @@ class DataRecord(Record):
 
 
 class SeenRecord(Record):
-    """The groups and the period of the rows outside the test. Sweeps of version 0.1 have none."""
+    """What it takes to score other rows fairly. Sweeps of version 0.1 have none of it."""
 
     group_column: str | None = None
-    groups: list[str] = []
+    groups: list[str] = []  # of the rows outside the test
     order_column: dict[str, Any] | None = None  # as the encoder stores a column
-    latest: float = 0.0
+    latest: float = 0.0  # of the rows outside the test
+    weight_column: dict[str, Any] | None = None
 
 
 class SweepRecord(Record):

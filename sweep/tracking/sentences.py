@@ -1,5 +1,7 @@
 """A model's scores in plain words. The terminal, the report and MLflow all use these sentences."""
 
+import math
+
 from sweep.messages import counted, quoted
 from sweep.model.decision import Decision
 from sweep.model.metrics import METRICS, error_of
@@ -8,6 +10,7 @@ from sweep.tracking.standings import Standings
 from sweep.tracking.text import metric_name, number, probability
 
 _ROWS = {"val": "validation", "train": "training"}
+_LONGEST_LABEL = 200  # characters, so that the answers to a survey's question stay apart
 
 
 def verdict(sweep: Standings) -> list[str]:
@@ -24,10 +27,11 @@ def verdict(sweep: Standings) -> list[str]:
     else:
         guess = outcome.guess if outcome else None
         sentences = [
-            _how_often_right(scores, guess),
+            _how_often_right(scores, guess, record.data.test_rows if field == "test" else None),
             *what_it_flags(record, scores, winner.decision),
         ]
-    if linear := baselines.get(LINEAR):
+    # On its own training rows, any network beats a line.
+    if (linear := baselines.get(LINEAR)) and sweep.scored_part != "train":
         ours, theirs = scores[record.metric], getattr(linear, field)[record.metric]
         sentences.append(_against_linear(record, linear.standing, ours, theirs))
     return [*sentences, _which_rows(sweep)]
@@ -37,11 +41,10 @@ def what_it_flags(record: SweepRecord, scores: Scores, decision: Decision) -> li
     """Empty unless there are two classes."""
     if "recall" not in scores:
         return []
-    found, among = _out_of(scores["recall"])
-    sentence = f"Of {among} rows that are {quoted(record.positive_name)}, it finds {found}"
+    positive = quoted(record.positive_name, _LONGEST_LABEL)
+    sentence = f"It finds {_percent(scores['recall'])} of the rows that are {positive}"
     if "precision" in scores:
-        right, flags = _out_of(scores["precision"])
-        sentence += f", and {right} of {flags} rows that it flags are right"
+        sentence += f", and {_percent(scores['precision'])} of the rows that it flags are right"
     return [f"{sentence}. It flags from a probability of {probability(decision.flags_from)}."]
 
 
@@ -52,27 +55,33 @@ def explained(record: SweepRecord, metric: str) -> str:
 
 
 def _how_far_off(record: SweepRecord, scores: Scores, constant: Scores) -> str:
-    is_relative = record.metric in ("mape", "rmsle") and "mape" in scores
-
     def off(each: Scores) -> str:
-        return f"{each['mape']:,.1%}" if is_relative else number(each["mae"])
+        return f"{each['mape']:,.1%}" if record.metric == "mape" else number(each["mae"])
 
     guessing = f"; always guessing the same is off by {off(constant)}" if constant else ""
     return f"Off by {off(scores)} on average{guessing}."
 
 
-def _how_often_right(scores: Scores, guess: tuple[str, float] | None) -> str:
-    if guess is None:
-        return "Right for {} of {} rows.".format(*_out_of(scores["accuracy"]))
-    ours, theirs, among = _out_of(scores["accuracy"], guess[1])
-    return f"Right for {ours} of {among} rows; always guessing {quoted(guess[0])} gets {theirs}."
+def _how_often_right(scores: Scores, guess: tuple[str, float] | None, n_rows: int | None) -> str:
+    """Out of 100 rows, or of all if there are fewer, or of more if a share would round to all."""
+    shares = [scores["accuracy"], *([guess[1]] if guess else [])]
+    among = min(max(map(_fine_enough, shares)), n_rows if n_rows and n_rows < 100 else math.inf)
+    sentence = f"Right for {shares[0] * among:,.0f} of {counted(among, 'row')}"
+    if guess:
+        label = quoted(guess[0], _LONGEST_LABEL)
+        sentence += f"; always guessing {label} gets {guess[1] * among:,.0f}"
+    return f"{sentence}."
 
 
-def _out_of(*shares: float) -> list[str]:
-    """Each share as a count, then what they are counts of: 100, or more if that rounds to all."""
-    nearest_end = min((min(s, 1 - s) for s in shares if 0 < s < 1), default=1)
-    among = next((n for n in (100, 1000, 10_000) if nearest_end * n >= 1), 100_000)
-    return [f"{round(share * among):,}" for share in (*shares, 1)]
+def _fine_enough(share: float) -> int:
+    """Out of how many to count, so that a share is not rounded to none or to all."""
+    nearest_end = min(share, 1 - share) or 1
+    return next((n for n in (100, 1000, 10_000) if nearest_end * n >= 1), 100_000)
+
+
+def _percent(share: float) -> str:
+    among = _fine_enough(share)
+    return f"{100 * round(share * among) / among:g}%"
 
 
 def _against_linear(record: SweepRecord, standing: str, ours: float, theirs: float) -> str:
@@ -81,12 +90,11 @@ def _against_linear(record: SweepRecord, standing: str, ours: float, theirs: flo
     if our_error == their_error:
         return f"{question} No, they score the same."
     name = metric_name(record, metric)
-    if METRICS[metric].sign < 0 or not their_error:
-        by = f"its {name} is {number(ours)} against {number(theirs)}"
+    change = our_error / their_error - 1 if their_error else math.inf
+    if METRICS[metric].sign > 0 and 0.01 <= abs(change) < 0.99:
+        by = f"its {name} is {abs(change):.0%} {'higher' if change > 0 else 'lower'}"
     else:
-        change = our_error / their_error - 1
-        size = f"{abs(change):,.0%}" if 0.02 <= abs(change) < 0.99 else f"{abs(change):,.2%}"
-        by = f"its {name} is {size} {'higher' if change > 0 else 'lower'}"
+        by = f"its {name} is {number(ours)} against {number(theirs)}"
     if standing == "better":
         return f"{question} Yes: {by}."
     return f"{question} No: {by}" + (", which may be chance." if our_error < their_error else ".")

@@ -55,11 +55,27 @@ class Standings:
         """Until the sweep has concluded, the best trial so far, with no test score."""
         test, interval = (self.outcome.test, self.outcome.interval) if self.outcome else ({}, None)
         if self.outcome and self.outcome.winner == "ensemble" and (blend := self.outcome.ensemble):
-            scores = blend.train, blend.val, test, interval
-            return Winner("ensemble", blend.run_id, *scores, blend.members, blend.decision)
+            return Winner(
+                "ensemble",
+                blend.run_id,
+                blend.train,
+                blend.val,
+                test,
+                interval,
+                blend.members,
+                blend.decision,
+            )
         was_chosen = self.outcome and self.outcome.winner is not None
         if not was_chosen and not any(trial.has_model for trial in self.ranked[:1]):
             return None
         best = self.ranked[0]
-        scores = best.train, best.val, test, interval
-        return Winner(best.name, best.run_id, *scores, {best.number: 1.0}, best.decision)
+        return Winner(
+            best.name,
+            best.run_id,
+            best.train,
+            best.val,
+            test,
+            interval,
+            {best.number: 1.0},
+            best.decision,
+        )

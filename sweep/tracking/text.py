@@ -4,7 +4,7 @@ import math
 import re
 
 from sweep.messages import counted, printable
-from sweep.model.metrics import with_positive
+from sweep.model.metrics import name_with_class
 from sweep.tracking.records import MemberKey, SweepRecord, TrialRecord, member_name
 
 
@@ -75,7 +75,7 @@ def loss_name(sweep: SweepRecord) -> str:
 
 
 def metric_name(sweep: SweepRecord, metric: str) -> str:
-    return with_positive(metric, sweep.positive_name)
+    return name_with_class(metric, sweep.positive_name)
 
 
 def headline_metrics(sweep: SweepRecord) -> tuple[str, str]:

@@ -27,33 +27,38 @@ class Cut:
 
     @classmethod
     def parse(cls, given: str | float) -> "Cut":
-        """From `--threshold`: `0.3`, `recall=0.8` or `precision=0.5`."""
+        """From `--threshold`: `0.3`, `recall=0.8`, `precision=0.5` or `f1`."""
+        text = str(given).strip().lower()
+        if (metric := text.removeprefix("best ")) in METRICS_WITH_A_CUT:
+            return cls(metric)
         pattern = r"(?:(recall|precision) *= *)?(\d*\.?\d+(?:e-\d+)?)"
-        if found := re.fullmatch(pattern, str(given).strip().lower()):
+        if found := re.fullmatch(pattern, text):
             kind, value = found[1] or "probability", float(found[2])
             if 0 < value < 1 or (value == 1 and kind != "probability"):
                 return cls(kind, value)
         raise InputError(
             f"--threshold is {quoted(given)}, but must be a probability between 0 and 1, such as "
-            "0.3, or a goal, such as recall=0.8 or precision=0.5."
+            "0.3, or a goal, such as recall=0.8, precision=0.5 or f1."
         )
 
-    @property
-    def is_users(self) -> bool:
-        """Whether it came from `--threshold`, and not from the metric."""
-        return self.kind not in METRICS_WITH_A_CUT
-
     def __str__(self) -> str:
-        if not self.is_users:
+        if self.kind in METRICS_WITH_A_CUT:
             return f"best {self.kind}"
         return f"{self.value}" if self.kind == "probability" else f"{self.kind}={self.value}"
 
 
-def check_two_classes(task: Task) -> None:
+def check_cut(cut: Cut, task: Task, val: Truth) -> None:
+    """For one that the user gave, or one for two classes."""
     if task.n_outputs != 2:
         found = f"{task.n_outputs:,} classes" if isinstance(task, Classification) else "amounts"
         raise InputError(
             f"--threshold needs a target of two classes, but this one has {found}. Leave it out."
+        )
+    if cut.kind != "probability" and np.ptp(val.y) == 0:
+        raise InputError(
+            f"No cut can be chosen for {cut}, since all validation rows are of one class. Give "
+            "--threshold a probability, such as 0.1, or sweep more rows of the other class. A "
+            "split by time may need --shuffle."
         )
 
 
@@ -77,7 +82,7 @@ def decide(task: Task, cut: Cut | None, truth: Truth, predicted: np.ndarray) -> 
     if cut.kind == "probability":
         return Decision(cut.value)
     is_positive = truth.y == task.positive
-    if is_positive.all() or not is_positive.any():
+    if is_positive.all() or not is_positive.any():  # `check_cut` has not seen a single fold's rows
         return MOST_PROBABLE
     return Decision(_threshold(cut, is_positive, predicted[:, task.positive], truth.weights))
 

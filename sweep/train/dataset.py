@@ -58,7 +58,7 @@ class Dataset:
     is_by_time: np.ndarray = _none(dtype=bool)
     # This many more folds train on all seen rows and validate on none. They alone then serve.
     n_final_folds: np.ndarray = _none(dtype=np.int64)
-    # How much each row counts, with a mean of 1 in its table. Empty if all count alike.
+    # How much each row counts, with a mean of 1 on the seen rows. Empty if all count alike.
     weights: np.ndarray = _none(0)
     source_rows: np.ndarray = _none(0, dtype=np.int64)  # (rows,) places in the user's tables
 

@@ -85,9 +85,9 @@ def test_a_table_of_six_numbers_fits_a_phone(survey, page):
     head = "<tr><th>on the test rows</th>" + '<th class="n">precision</th>' * 6
     row = "<tr><td>gradient boosting</td>" + '<td class="n">123,456</td>' * 6
     add = "(section, table) => section.insertAdjacentHTML('beforeend', table)"
-    page.locator("#answer").evaluate(add, f"<table>{head}{row}</table>")
+    page.locator("#answer").evaluate(add, f'<table id="six">{head}{row}</table>')
     assert page.evaluate(f"{FAULTS}(10)") == []
-    for cell in page.locator("#answer > table .n").all():
+    for cell in page.locator("#six .n").all():
         assert cell.bounding_box()["height"] < 22  # on one line
 
 

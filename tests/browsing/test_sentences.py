@@ -16,7 +16,7 @@ from sweep.tracking.text import number
     ],
 )
 def test_a_share_is_never_rounded_to_all(accuracy, guess, expected):
-    said = sentences._how_often_right({"accuracy": accuracy}, ("No", guess))
+    said = sentences._how_often_right({"accuracy": accuracy}, ("No", guess), 20_000)
     assert said == f"Right for {expected}"
 
 
@@ -29,7 +29,7 @@ def test_a_share_is_never_rounded_to_all(accuracy, guess, expected):
             "no better",
             0.398,
             0.4,
-            "No: its log_loss is 0.50% lower, which may be chance.",
+            "No: its log_loss is 0.3980 against 0.4000, which may be chance.",
         ),
         ("log_loss", "worse", 0.6, 0.4, "No: its log_loss is 50% higher."),
         ("f1", "better", 0.5, 0.25, 'Yes: its f1 of "yes" is 0.5000 against 0.2500.'),
@@ -48,8 +48,8 @@ def test_the_verdict_quotes_the_test_rows(swept):
     assert result.verdict[0].startswith(f"Off by {number(result.winner.test['mae'])} on average;")
     assert result.verdict[-1] == "That is on 80 test rows that it never saw."
     result = swept("multiclass")
-    right = re.match(r"Right for (\d+) of 100 rows; always guessing", result.verdict[0])[1]
-    assert int(right) == round(100 * result.winner.test["accuracy"])
+    right = re.match(r"Right for (\d+) of 80 rows; always guessing", result.verdict[0])[1]
+    assert int(right) == round(80 * result.winner.test["accuracy"])
 
 
 def test_a_released_sweep_that_did_not_beat_the_line_still_says_so():

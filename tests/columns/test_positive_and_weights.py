@@ -69,7 +69,11 @@ def test_weights_are_no_input_and_rows_without_weight_or_target_are_left_out(rea
 
 @pytest.mark.parametrize(
     ("weight", "weights", "message"),
-    [("y", [1] * 20, "is the target"), ("w", [0] * 20, "0 in every row")],
+    [
+        ("y", [1] * 20, "is the target"),
+        ("w", [0] * 20, "0 in every row"),
+        ("w", [0, 1] * 10, 'the same "y"'),
+    ],
 )
 def test_a_column_that_cannot_weight_is_refused(read, weight, weights, message):
     with pytest.raises(InputError, match=message):

@@ -1,5 +1,7 @@
 """Weights, relative metrics, and the predictions that a result gives."""
 
+from datetime import date, datetime
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +10,10 @@ from sklearn import metrics as sk
 import sweep
 from sweep import InputError
 from sweep.columns.options import ReadOptions
+from sweep.files.reader import read_raw
 from sweep.model.spec import Spec
 from sweep.search.objective import choose_metric
+from sweep.search.overlap import weights_in
 from sweep.search.prepare import prepare
 from sweep.tracking.folder import SweepFolder
 from sweep.train.plan import TrialPlan
@@ -131,7 +135,45 @@ def test_a_frames_index_is_kept(tmp_path, index):
     pd.testing.assert_index_equal(folder.index("val"), index, exact=False)
 
 
-def test_an_index_that_parquet_cannot_hold_is_kept_as_text(tmp_path):
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index([1, "a", object], name=0),
+        pd.CategoricalIndex(pd.cut([1, 5], 2)),
+        pd.CategoricalIndex([1, "a"]),
+        pd.Index([(1, "a"), (2, "b")], tupleize_cols=False),
+        pd.Index([2**70, 1]),
+        pd.Index([date(2024, 1, 1), datetime(2024, 1, 1, 5)], dtype=object),
+    ],
+)
+def test_an_index_that_parquet_cannot_hold_is_kept_as_text(tmp_path, index):
     folder = SweepFolder(tmp_path)
-    folder.save_index("val", pd.Index([1, "a", object], name=0))
-    assert folder.index("val").tolist() == ["1", "a", str(object)]
+    folder.save_index("val", index)
+    assert list(map(str, folder.index("val"))) == list(map(str, index))
+
+
+def test_a_files_rows_keep_their_places_past_lines_that_are_no_data(save):
+    lines = prices(60).to_csv(index=False).splitlines()
+    lines[10:10], lines[30:30] = [",", ""], [lines[0]]
+    path = save("\n".join(lines))
+    prepared = prepare(path, ReadOptions(target="y"), None, None, None, 0)
+    data = prepared.data
+    places = prepared.indexes["val"][data.source_rows]
+    written = pd.read_csv(path).y[places].astype(float)
+    np.testing.assert_allclose(data.y * data.task.scale + data.task.mean, written, atol=1e-2)
+
+
+def test_a_test_rows_weight_has_no_say_in_training():
+    frame = two_minds()
+    before = dataset(frame, weight="w")
+    frame.loc[before.test_rows[0], "w"] = 10**6
+    after = dataset(frame, weight="w")
+    np.testing.assert_array_equal(after.weights[after.seen_rows], before.weights[before.seen_rows])
+
+
+def test_another_tables_weights_are_read_as_the_sweeps_were():
+    frame = two_minds(60).assign(w=["1,500", "2"] * 30)
+    reading = ReadOptions(target="y", weight="w", decimal_comma="w")
+    seen = prepare(frame, reading, None, None, None, 0).seen
+    weights = weights_in(seen, read_raw(frame, ReadOptions()), np.ones(60, bool))
+    assert weights[0] / weights[1] == pytest.approx(0.75)

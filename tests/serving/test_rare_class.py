@@ -96,7 +96,15 @@ def test_a_retrained_model_keeps_the_champions_threshold(fraud, store):
     later = sweep.run(claims(6000, seed=2), "y", store=store, **SMALL)
     move = sweep.promote(later, as_="monthly", force=True)
     assert move.scores["val_recall"] == pytest.approx(0.8, abs=0.01)
-    assert "It keeps the champion's --threshold recall=0.8." in move.notes
+    assert "keeps the champion's cut, recall=0.8" in move.notes[0]
+
+    other = sweep.run(ROWS, "y", positive="legit", store=store, **SMALL)
+    with pytest.raises(InputError, match='has a cut for "fraud", and this one looks for "legit"'):
+        sweep.promote(other, as_="monthly")
+    sweep.promote(fraud, as_="monthly", threshold=0.5, force=True)
+    by_f1 = sweep.run(ROWS, "y", metric="f1", store=store, **SMALL)
+    assert sweep.promote(by_f1, as_="monthly").threshold == by_f1.winner.decision.threshold
+    assert sweep.promote(fraud, as_="monthly", force=True).scores["val_f1"] > 0.2
 
 
 @pytest.mark.slow

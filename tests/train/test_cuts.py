@@ -7,7 +7,7 @@ from sweep import InputError
 from sweep.model.decision import Decision
 from sweep.model.metrics import Truth
 from sweep.model.task import Classification
-from sweep.train.cuts import Cut, decide
+from sweep.train.cuts import Cut, check_cut, decide
 
 
 @settings(max_examples=30)
@@ -42,6 +42,13 @@ def test_a_precision_that_only_a_few_rows_have_is_not_taken_for_real():
     assert decision.labels(predicted, 1).sum() >= 10
 
 
+def test_a_goal_is_refused_where_validation_has_one_class():
+    task, truth = Classification((0, 1), positive=1), Truth(np.zeros(50, int))
+    check_cut(Cut("probability", 0.1), task, truth)
+    with pytest.raises(InputError, match="all validation rows are of one class"):
+        check_cut(Cut("recall", 0.9), task, truth)
+
+
 def test_with_many_classes_balanced_accuracy_corrects_for_their_shares():
     rng, task, shares = np.random.default_rng(0), Classification((0, 1, 2)), [0.9, 0.07, 0.03]
     y = rng.choice(3, 5000, p=shares)
@@ -52,7 +59,9 @@ def test_with_many_classes_balanced_accuracy_corrects_for_their_shares():
     assert task.score("balanced_accuracy", truth, predicted, decision) > 0.6
 
 
-@pytest.mark.parametrize("given", [0.3, "0.3", " Recall = .8", "precision=0.5", "recall=1", 1e-5])
+@pytest.mark.parametrize(
+    "given", [0.3, "0.3", " Recall = .8", "precision=0.5", "recall=1", 1e-5, "F1"]
+)
 def test_a_cut_reads_back_from_its_text(given):
     assert Cut.parse(str(Cut.parse(given))) == Cut.parse(given)
 
