@@ -19,14 +19,26 @@ MOST_CURVES, MOST_CANDIDATES = 12, 60
 MOST_KNOTS, ROWS_A_KNOT = 16, 80
 MOST_ERRORS = 3999  # that a model stores; enough for an interval of 0.9995
 FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 2000, 50_000, 3_000_000  # that the curves are fitted to
-CHANCE = 0.2  # that any curve is fitted to errors whose size is the same everywhere
+CHANCE = 0.1  # that any curve is fitted to errors whose size is the same everywhere
 PRIOR_ROWS = 10  # each step of a factor is damped as if this many more rows wanted no change
+STRETCHES = 20  # of time, into which the validation rows of a split by time are cut
 PASSES = 4  # over all curves, after each new one
 
 
 class _Placed(NamedTuple):
     curve: Curve
     places: np.ndarray  # (rows,) of each row among the curve's factors
+    # The rows of one unit, such as a stretch of time, err together. So those of them that are
+    # nearest to one knot are a cluster, and count as one piece of evidence.
+    clusters: np.ndarray  # (rows,)
+    knot_of_cluster: np.ndarray  # (clusters,)
+
+    @classmethod
+    def of(cls, curve: Curve, values: np.ndarray, units: np.ndarray) -> "_Placed":
+        places, n_factors = curve.places(values), len(curve.factors)
+        pairs = units.astype(np.int64) * n_factors + (places + 0.5).astype(np.int64)
+        distinct, clusters = np.unique(pairs, return_inverse=True)
+        return cls(curve, places, clusters, distinct % n_factors)
 
 
 def calibrate(data: Dataset, out_of_fold: np.ndarray) -> Intervals | None:
@@ -40,18 +52,28 @@ def calibrate(data: Dataset, out_of_fold: np.ndarray) -> Intervals | None:
     numbers, codes = data.numbers[rows[some]], data.codes[rows[some]]
     errors = truth.y.astype(np.float64) - predicted[:, 0]
 
-    candidates = []
+    candidates, units = [], _units(data, rows[some])
     for source in range(1 + n_columns):
         values = source_values(source, predicted, numbers, codes)
         for knots in _knots(values):
             curve = Curve(source, knots, np.ones(len(knots) + 1))
-            candidates.append(_Placed(curve, curve.places(values)))
+            candidates.append(_Placed.of(curve, values, units))
     weights = np.ones(len(some)) if truth.weights is None else truth.weights.astype(np.float64)
     # Scaled so that they add up to the number of equal rows that would tell as much.
     weights = weights * weights.sum() / (weights**2).sum()
     uncalibrated = Intervals(_fitted_curves(candidates, errors, weights), np.zeros(0))
     relative = errors / uncalibrated.sizes(predicted, numbers, codes)
     return replace(uncalibrated, errors=_evenly_spread(relative, truth, round(weights.sum())))
+
+
+def _units(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """A number for each row. Rows with the same one tend to err together."""
+    if not data.is_by_time:
+        return data.units[rows]
+    # Where no input rises with time, the rows' own order within their windows stands in for it.
+    moments = data.numbers[rows, data.drifting.argmax()] if data.drifting.any() else rows
+    ranks = np.lexsort((moments, data.fold[rows])).argsort()
+    return ranks * STRETCHES // len(rows)
 
 
 def _knots(values: np.ndarray) -> list[np.ndarray]:
@@ -79,34 +101,34 @@ def _fitted_curves(
     left /= np.average(left, weights=weights)  # each row's root over what the curves expect of it
     threshold, chosen = CHANCE / len(candidates), list[_Placed]()
     while candidates and len(chosen) < MOST_CURVES:
-        evidence = [_evidence(each.places, left, weights) for each in candidates]
+        evidence = [_evidence(each, left, weights) for each in candidates]
         order = sorted(range(len(candidates)), key=evidence.__getitem__)
         if evidence[order[0]][0] > threshold:
             break
         best, *candidates = (candidates[place] for place in order[:MOST_CANDIDATES])
         chosen.append(best)
         for _ in range(PASSES):
-            for number, (curve, places) in enumerate(chosen):
+            for number, (curve, places, *_) in enumerate(chosen):
                 better = replace(curve, factors=curve.factors * _step(curve, places, left, weights))
                 left *= curve.at(places) / better.at(places)
-                chosen[number] = _Placed(better, places)
-    return [replace(curve, factors=curve.factors**2) for curve, _ in chosen]
+                chosen[number] = chosen[number]._replace(curve=better)
+    return [replace(each.curve, factors=each.curve.factors**2) for each in chosen]
 
 
-def _evidence(places: np.ndarray, left: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def _evidence(placed: _Placed, left: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The chance that the means of `left` near each knot differ so much by luck alone.
 
     Such chances soon round to 0, so a second number tells those apart. Lower is stronger.
     """
-    nearest = (places + 0.5).astype(np.int64)
-    deviations = left - np.average(left, weights=weights)
-    n_rows = np.bincount(nearest, weights)
-    totals = np.bincount(nearest, weights * deviations)[n_rows > 0]
-    variance = np.average(deviations**2, weights=weights)
-    if len(totals) < 2 or not variance:
+    deviations = weights * (left - np.average(left, weights=weights))
+    of_clusters = np.bincount(placed.clusters, deviations)
+    totals = np.bincount(placed.knot_of_cluster, of_clusters)
+    variances = np.bincount(placed.knot_of_cluster, of_clusters**2)
+    chi_square = (totals[variances > 0] ** 2 / variances[variances > 0]).sum()
+    n_free = np.count_nonzero(variances) - 1
+    if n_free < 1:
         return 1.0, 0.0
-    chi_square = (totals**2 / n_rows[n_rows > 0]).sum() / variance
-    return float(chdtrc(len(totals) - 1, chi_square)), float(len(totals) - chi_square)
+    return float(chdtrc(n_free, chi_square)), float(n_free - chi_square)
 
 
 def _step(curve: Curve, places: np.ndarray, left: np.ndarray, weights: np.ndarray) -> np.ndarray:

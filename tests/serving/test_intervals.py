@@ -59,6 +59,15 @@ def test_even_noise_gets_one_width_and_weights_decide_it():
     assert upper == pytest.approx(1.645, abs=0.1)
 
 
+def test_a_bad_spell_is_not_taken_for_a_pattern():
+    """Each stretch of time has its own noise, which says nothing of a later date."""
+    rng, moments = np.random.default_rng(0), np.linspace(0, 1, 4000, dtype=np.float32)
+    y = (rng.normal(size=4000) * np.repeat(rng.lognormal(0, 0.5, 20), 200)).astype(np.float32)
+    table = moments[:, None], np.ones((4000, 1), np.int32), y
+    assert calibrated(*table).curves
+    assert not calibrated(*table, is_by_time=np.array(True)).curves
+
+
 def test_a_level_that_the_rows_cannot_vouch_for_is_refused():
     intervals = calibrated(*rows("rising", 39, 0)[:3])
     intervals.check(0.95)
