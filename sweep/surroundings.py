@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 # MLflow has no other way to be told these. A value that the user has set is left as it is.
@@ -59,6 +59,13 @@ def quieten(logger_name: str, level: int = logging.ERROR) -> None:
         if _n_borrowers and logger.level != level:
             _undo.callback(logger.setLevel, logger.level)
             logger.setLevel(level)
+
+
+def on_giving_back(callback: Callable[[], object]) -> None:
+    """Calls it when the surroundings are given back, if they are borrowed now."""
+    with _lock:
+        if _n_borrowers:
+            _undo.callback(callback)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """sweep as a guest in someone's notebook."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -98,3 +99,13 @@ def test_the_command_shows_a_warning_that_nothing_expects(cli, houses, tmp_path)
         "import atexit, warnings\natexit.register(warnings.warn, 'something is amiss')\n"
     )
     assert "something is amiss" in cli("inspect", houses, env={"PYTHONPATH": str(tmp_path)}).stderr
+
+
+@pytest.mark.slow
+def test_a_store_that_python_has_used_can_be_copied_there(run, cli, houses, tmp_path):
+    result = run(houses, "price", trials=1, set="epochs=1")
+    sweep.promote(result)
+    shutil.copytree(result.folder.store, tmp_path / "backup")
+    cli("promote", result.name, "--as", "from-another-process")
+    assert sweep.promote(run(houses, "price", trials=1, set="epochs=1"), as_="later").version == 1
+    assert len(sweep.list(store=result.folder.store).models) == 3

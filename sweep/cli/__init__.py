@@ -63,4 +63,7 @@ def main() -> None:
         print("Error: Out of memory. Use fewer rows or columns, or allow more.", file=sys.stderr)
         sys.exit(1)
     finally:
-        gc.freeze()  # spares the interpreter a last collection of every library's objects
+        # This spares the interpreter a last collection of every library's objects. But Triton,
+        # which an export to ONNX loads with torch's CUDA build, would then report its own as leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -129,7 +130,21 @@ def _client(tracking: str, registry: str) -> "MlflowClient":
 
     if "MLFLOW_LOGGING_LEVEL" not in os.environ:
         surroundings.quieten("mlflow")
+    surroundings.on_giving_back(partial(_close_files, tracking, registry))
     return MlflowClient(tracking, registry)
+
+
+def _close_files(*uris: str) -> None:
+    """MLflow would keep a SQLite database open for good. It opens one again when it must.
+
+    A process loses its locks on a file when it closes any handle to it, as in making a copy of the
+    store. Another process could then remove the write-ahead log from under an open connection.
+    """
+    for kind in ("tracking", "model_registry"):
+        if module := sys.modules.get(f"mlflow.store.{kind}.sqlalchemy_store"):
+            for uri, engine in list(module.SqlAlchemyStore._engine_map.items()):
+                if uri in uris and uri.startswith("sqlite"):
+                    engine.dispose()
 
 
 def files(client: "MlflowClient", uri: str) -> "ArtifactRepository":

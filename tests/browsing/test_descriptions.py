@@ -1,6 +1,5 @@
 """The descriptions of experiments, runs and models, and what a user has written in them."""
 
-import shutil
 from html import unescape
 
 import pytest
@@ -12,12 +11,13 @@ from sweep.tracking.registry import Registry
 from sweep.tracking.runs import NOTE, ensemble_sentence
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import markdown
+from tests.copying import copy_of_store
 
 
 @pytest.fixture
 def experiment(swept, tmp_path):
     """Of a copy, which a test may change."""
-    store = shutil.copytree(swept("regression").folder.store, tmp_path / "mlruns")
+    store = copy_of_store(swept("regression").folder.store, tmp_path / "mlruns")
     return Experiment(sweep.show("regression", store=store).folder)
 
 

@@ -20,6 +20,7 @@ from sweep.messages import printable
 from sweep.tracking import runs
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.text import markdown, number
+from tests.copying import copy_of_store
 
 
 @given(st.text() | st.text("<>[]()*_`$&#;!\\:.wx ~|"))
@@ -202,7 +203,7 @@ def several(shop, tmp_path_factory):
 
 @pytest.fixture
 def store(several, tmp_path):
-    return shutil.copytree(several, tmp_path / "mlruns")
+    return copy_of_store(several, tmp_path / "mlruns")
 
 
 @pytest.mark.slow

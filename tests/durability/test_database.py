@@ -21,6 +21,7 @@ from mlflow.store.tracking.dbmodels.initial_models import Base
 import sweep
 from sweep.tracking import database, direct, locations, runs, store
 from sweep.tracking.experiment import Experiment
+from tests.copying import copy_of_store
 
 NEW_EXPERIMENT = (
     "INSERT INTO experiments (name, artifact_location, lifecycle_stage) VALUES (?, '', 'active')"
@@ -220,7 +221,7 @@ UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
 @pytest.fixture
 def read_only(original, tmp_path):
     """A copy at another path, with no -wal file, and the words that start `sweep` there."""
-    root = shutil.copytree(original.folder.store, tmp_path / "mounted")
+    root = copy_of_store(original.folder.store, tmp_path / "mounted")
     execute(root, "PRAGMA wal_checkpoint(TRUNCATE)")
     moved = "replace(source, '/artifacts/', '/gone/artifacts/')"  # the original must not serve
     execute(root, f"UPDATE model_versions SET source = {moved}, storage_location = {moved}")

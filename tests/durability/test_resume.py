@@ -1,6 +1,5 @@
 """Resuming, and stores that were moved, upgraded or edited in the UI."""
 
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import pytest
 import sweep
 from sweep.tracking import database, store
 from sweep.tracking.folder import SweepFolder
+from tests.copying import copy_of_store
 
 SMALL = dict(space="plain", set=["epochs=5..20", "width=8..16"], folds=1, jobs=1, quiet=True)
 
@@ -67,7 +67,7 @@ def test_a_changed_file_is_noticed(copy, tmp_path):
 @pytest.mark.main_job
 def test_a_copy_at_an_odd_path_stands_alone(original, tmp_path, houses, check_logged):
     name = "My Project 100%20 é#?"
-    root = shutil.copytree(original.folder.store, tmp_path / name / "mlruns")
+    root = copy_of_store(original.folder.store, tmp_path / name / "mlruns")
     before, folder = files_of(original.folder.store), SweepFolder(root / "sweeps" / "s")
     resume(folder, trials=1)
     assert files_of(original.folder.store) == before

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import shutil
 import socket
 import subprocess
 import threading
@@ -27,6 +26,7 @@ from sweep.serving.http.access import token_for
 from sweep.serving.http.batching import Batcher
 from sweep.serving.http.protocol import MOST_BYTES, MOST_ROWS, PARQUET
 from sweep.tracking.registry import Registry
+from tests.copying import copy_of_store
 
 ROW = {"size": 51.5, "rooms": 4, "colour": "Red", "store": 7, "day": "2023-04-08"}
 ROWS = [ROW, ROW | {"size": None, "colour": None, "day": "2024-01-31"}]
@@ -297,7 +297,7 @@ def test_a_port_in_use_is_reported(http, stored):
 
 def test_the_server_follows_the_alias_and_no_request_fails(ranking, shop, tmp_path, monkeypatch):
     monkeypatch.setattr(follower, "POLL_SECONDS", 0.05)
-    store = shutil.copytree(ranking[0].folder.store, tmp_path / "store")
+    store = copy_of_store(ranking[0].folder.store, tmp_path / "store")
     result, order, client = (
         sweep.show("regression", store=store),
         ranking[1],

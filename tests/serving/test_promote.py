@@ -12,6 +12,7 @@ from sweep.model.predictor import Predictor
 from sweep.model.storage import StoredModel
 from sweep.promotion.gate import interface_changes
 from sweep.tracking.registry import Registry, champions
+from tests.copying import copy_of_store
 
 QUICK = dict(trials=1, jobs=1, quiet=True, folds=2)
 
@@ -28,7 +29,7 @@ def registry(ranking):
 @pytest.fixture
 def copied(swept, tmp_path):
     """A sweep in a store of its own, to damage."""
-    store = shutil.copytree(swept("regression").folder.store, tmp_path / "copy")
+    store = copy_of_store(swept("regression").folder.store, tmp_path / "copy")
     return sweep.show("regression", store=store)
 
 
@@ -186,7 +187,7 @@ def test_a_killed_sweep_gives_its_best_trial_even_if_mlflow_never_heard_of_it(co
 def test_a_moved_store_still_predicts(swept, shop, tmp_path, agree):
     result = swept("regression")
     expected = sweep.load(sweep.promote(result, as_="moved"), store=result.folder.store)
-    store = shutil.copytree(result.folder.store, tmp_path / "new place")
+    store = copy_of_store(result.folder.store, tmp_path / "new place")
     assert store in local(Registry(store).client.get_model_version("moved", "1").source).parents
     agree(sweep.load("moved", store=store).predict(shop[:3]), expected.predict(shop[:3]))
 
