@@ -30,6 +30,8 @@ def verdict(sweep: Standings) -> list[str]:
             _how_often_right(scores, guess, record.data.test_rows if field == "test" else None),
             *what_it_flags(record, scores, winner.decision),
         ]
+        if record.cut:  # it gives up accuracy on purpose, so what it finds comes first
+            sentences.reverse()
     # On its own training rows, any network beats a line.
     if (linear := baselines.get(LINEAR)) and sweep.scored_part != "train":
         ours, theirs = scores[record.metric], getattr(linear, field)[record.metric]

@@ -5,6 +5,7 @@
 
 import os
 import socket
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,6 +38,7 @@ _BROWSER_SETTINGS = {
 def create_app(root: Path, backend: str, server: str | None) -> FastAPI:
     """`server` is what a sweep's record calls `backend`: None for the local store."""
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "ERROR")
+    warnings.filterwarnings("ignore", module="mlflow")  # of what it imports, which no user can mend
     from mlflow.server import constants
 
     os.environ["MLFLOW_TRACKING_URI"] = backend

@@ -13,7 +13,7 @@ import pandas as pd
 
 import sweep
 from sweep.model.storage import FORMAT, StoredModel
-from tests.made_up import work_table
+from tests.made_up import claims, noisy, work_table
 
 HOME = Path(__file__).parent / "models" / f"format-{FORMAT}"
 SMALL = {"epochs": 30, "layers": 1, "width": 8, "bins": 4, "one_hot_max": 8}
@@ -77,3 +77,16 @@ with tempfile.TemporaryDirectory() as scratch:
 model.stored.save(HOME / "text")
 rows = table.sort_values("day").tail(40)
 rows.join(model.predict(rows)).to_csv(HOME / "text" / "expected.csv", index=False)
+
+# A cut for a positive class that is the first, and intervals whose width varies.
+for name, table, threshold, interval in (
+    ("cut", claims(1000), "recall=0.8", None),
+    ("intervals", noisy(1000), None, 0.9),
+):
+    with tempfile.TemporaryDirectory() as scratch:
+        result = sweep.run(table, "y", set=SMALL, folds=2, trials=1, store=scratch, quiet=True)
+        model = sweep.load(sweep.promote(result, trial=0, threshold=threshold), store=scratch)
+    model.stored.save(HOME / name)
+    rows = table.head(40)
+    answers = model.predict(rows, interval=interval)
+    rows.join(answers).to_csv(HOME / name / "expected.csv", index=False)

@@ -69,6 +69,7 @@ def test_only_two_classes_take_a_threshold(swept):
 @pytest.mark.slow
 def test_f1_ranks_every_trial_on_a_real_cut_which_its_model_holds(store):
     result = sweep.run(ROWS, "y", metric="f1", store=store, **SMALL)
+    assert result.verdict[0].startswith("It finds ")
     assert all(trial.val["f1"] > 0.2 for trial in result.trials)
     assert result.outcome.baselines["linear"].val["f1"] > 0.2
     for part, answers in (

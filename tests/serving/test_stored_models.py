@@ -25,7 +25,9 @@ def model(stored):
 @pytest.mark.parametrize("folder", EVERY_FORMAT, ids=lambda p: f"{p.parent.name}-{p.name}")
 def test_a_stored_model_gives_the_answers_that_it_gave_when_made(folder, agree):
     expected, model = pd.read_csv(folder / "expected.csv"), sweep.load(folder)
-    agree(model.predict(expected), expected[model.task.answer_columns])
+    bounds = [name for name in ("prediction_lower", "prediction_upper") if name in expected]
+    answers = model.predict(expected, interval=0.9 if bounds else None)
+    agree(answers, expected[[*model.task.answer_columns, *bounds]])
 
 
 def test_a_newer_format_asks_for_an_upgrade(stored, tmp_path):
