@@ -15,7 +15,7 @@ demo: install
 install: $(VENV)/.installed-$(TORCH)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 test-all: $(VENV)/.installed-dev
 	$(BIN)/pytest
