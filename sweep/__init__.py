@@ -35,6 +35,8 @@ _MODULES = {
     **dict.fromkeys(("list", "show", "ui", "report"), "browsing"),
     **dict.fromkeys(("promote", "rollback", "load", "predict", "serve", "export"), "models"),
     "SweepResult": "result",
+    **dict.fromkeys(("rerun", "compare"), "experiments"),
+    **dict.fromkeys(("Regressor", "Classifier"), "estimators"),
 }
 
 

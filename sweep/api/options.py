@@ -4,13 +4,17 @@ import json
 import math
 import re
 import shlex
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from sweep.messages import InputError
+from sweep.messages import InputError, quoted
 
 DEFAULT_SECONDS = 60.0
+LONGEST_TAG, LONGEST_NOTE = 250, 1000  # characters
+OUR_TAGS = ("state", "reason", "winner")  # which the runs in MLflow have already
+Tags = str | Iterable[str] | Mapping[str, Any]
 UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d*\.?\d+)\s*(d|days?|h|hrs?|hours?|m|mins?|minutes?|s|secs?|seconds?)\s*"
 
@@ -43,6 +47,43 @@ def check_test(test_size: float | None, test: object) -> None:
         )
     if test_size and test is not None:
         raise InputError("--test gives the test rows, so leave out --test-size.")
+
+
+def parse_tags(given: Tags) -> dict[str, str]:
+    """From `KEY=VALUE`, a list of those, or a dict."""
+    if isinstance(given, Mapping):
+        pairs = [(str(key), "=", str(value)) for key, value in given.items()]
+    else:
+        pairs = [
+            str(text).partition("=") for text in ([given] if isinstance(given, str) else given)
+        ]
+    tags: dict[str, str] = {}
+    for key, equals, value in pairs:
+        if not equals:
+            raise InputError(
+                f"--tag is {quoted(key)}, but must be KEY=VALUE, such as team=pricing."
+            )
+        if not re.fullmatch(r"\w[\w -]{0,99}", key := key.strip()) or key.lower() in OUR_TAGS:
+            raise InputError(
+                f"--tag cannot have the key {quoted(key)}. Use up to 100 letters, digits, spaces, "
+                f"dashes and underscores, and none of {', '.join(OUR_TAGS)}."
+            )
+        if key in tags:
+            raise InputError(f"--tag gives {key} twice. Keep one.")
+        _check_text(f"--tag {key}", value, LONGEST_TAG)
+        tags[key] = value
+    return tags
+
+
+def check_note(note: str) -> None:
+    _check_text("--note", note, LONGEST_NOTE)
+
+
+def _check_text(option: str, text: Any, longest: int) -> None:
+    if not isinstance(text, str) or re.search(r"[\0\ud800-\udfff]", text):
+        raise InputError(f"{option} is {quoted(text)}, but must be text, in UTF-8.")
+    if len(text) > longest:
+        raise InputError(f"{option} has {len(text):,} characters. Cut it to {longest:,}.")
 
 
 def check_workers(jobs: int | None, device: str) -> str:

@@ -28,7 +28,7 @@ class SweepResult(Standings):
             | {f"val_{name}": value for name, value in trial.val.items()}
             | {f"train_{name}": value for name, value in trial.train.items()}
             | trial.spec.as_params()
-            | {"seconds": trial.seconds}
+            | {"n_weights": trial.n_weights, "seconds": trial.seconds}
             for trial in self.ranked
         )
 
@@ -84,6 +84,7 @@ class SweepResult(Standings):
     def to_dict(self) -> dict[str, Any]:
         shown = {"number", "state", "run_id", "epochs_trained", "best_epoch", "params"}
         shown |= {"train", "val", "seconds", "note", "traceback", "run_deleted", "decision"}
+        shown |= {"n_weights"}
         outcome = self.outcome.model_dump() if self.outcome else {}
         return {
             "name": self.name,
@@ -92,6 +93,9 @@ class SweepResult(Standings):
             "target": self.record.target,
             "metric": self.metric,
             "positive": self.record.positive_name,
+            "tags": self.record.tags,
+            "note": self.record.note,
+            "space": self.record.space,
             "verdict": self.verdict,
             "experiment_id": self.folder.experiment_id(),
             "rows": self.record.data.rows,

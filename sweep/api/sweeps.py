@@ -5,8 +5,7 @@ Heavy libraries are imported inside the functions, after the workers have begun 
 
 import threading
 import time as clock
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,12 +14,14 @@ from sweep import __version__
 from sweep.api import options
 from sweep.columns.options import ReadOptions
 from sweep.messages import InputError, SweepError, did_you_mean
-from sweep.search.workers.local import local_pool
+from sweep.search.workers.choice import workers
 from sweep.search.workers.pool import Pool
 from sweep.surroundings import stop_on_ctrl_c
 from sweep.tracking.disk import writing
 
 if TYPE_CHECKING:
+    from optuna.samplers import BaseSampler
+
     from sweep.api.result import SweepResult
     from sweep.search.space_file import Settings, SpaceSource
     from sweep.tracking.folder import SweepFolder
@@ -35,7 +36,13 @@ def run(
     trials: int | None = None,
     space: "SpaceSource" = "default",
     set: "Settings" = (),
-    metric: str | None = None,
+    model: "str | Callable[..., Any] | None" = None,
+    loss: "str | Callable[..., Any] | None" = None,
+    metric: "str | Callable[..., Any] | None" = None,
+    sampler: "str | BaseSampler" = "tpe",
+    max_weights: int | None = None,
+    tag: options.Tags = (),
+    note: str = "",
     threshold: str | float | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -59,6 +66,9 @@ def run(
     options.check_whole("trials", trials, 1, 10**6)
     options.check_whole("seed", seed, 0, 2**32 - 1)
     options.check_whole("folds", folds, 1, 100)
+    options.check_whole("max-weights", max_weights, 1, 10**12)
+    tags = options.parse_tags(tag)
+    options.check_note(note)
     options.check_test(test_size, test)
     device = options.check_workers(jobs, device)
     known = [field.name for field in fields(ReadOptions)]
@@ -66,7 +76,7 @@ def run(
         raise InputError(
             f'There is no option "{option}". {did_you_mean(option, [*run.__annotations__, *known])}'
         )
-    with _workers(jobs, trials, device, cluster) as pool:
+    with workers(store, jobs, trials, device, cluster, __version__) as pool:
         from sweep.search.space_file import load_space
         from sweep.tracking.folder import store_path
         from sweep.tracking.store import check_ready_for_runs, free_name
@@ -77,32 +87,39 @@ def run(
         root = store_path(store)
         check_ready_for_runs(root)
         free_name(root, name)
-        from sweep.search.objective import choose_cut, choose_metric, space_for
+        from sweep.search.objective import choose_objective
         from sweep.search.prepare import create_sweep, library_versions, prepare
         from sweep.search.sizing import check_limits
 
         read_options = ReadOptions(target=target, **reading)
         n_folds = folds or searched.folds
+        metric_name = metric if isinstance(metric, str) else None
         prepared = prepare(
-            data, read_options, n_folds, test_size, test, seed, metric, searched.final_networks
+            data, read_options, n_folds, test_size, test, seed, metric_name, searched.final_networks
         )
-        objective = choose_metric(metric, prepared.data)
+        chosen = choose_objective(metric, loss, cut, searched, prepared.data)
         check_limits(searched, prepared.data)
         typed = {"target": target} | reading
         typed |= dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)
-        typed |= dict(threshold=threshold)
+        typed |= dict(threshold=threshold, loss=loss)
         typed |= dict(folds=folds, test_size=test_size, test=test, prune=prune, ensemble=ensemble)
         with stop_on_ctrl_c() as stop:
             folder = create_sweep(
                 root,
                 name,
                 prepared,
+                chosen.code,
                 command=options.command_line(data, typed, run.__kwdefaults__ or {}),
-                metric=objective,
-                cut=choose_cut(cut, objective, prepared.data),
+                metric=chosen.metric,
+                own_metric=chosen.own_metric,
+                cut=chosen.cut,
+                jobs=pool.jobs,
+                max_weights=max_weights,
+                tags=tags,
+                note=note,
                 seed=seed,
                 space_name=str(space) if isinstance(space, str | Path) else "custom",
-                space=space_for(objective, searched).to_dict(),
+                space=chosen.space.to_dict(),
                 versions=library_versions(__version__),
                 prune=prune,
                 trials=trials,
@@ -151,7 +168,7 @@ def resume(
                 progress.say(f"{folder.name} is finished. To go on, give --time or --trials.")
             return SweepResult(folder)
         budget = stored.extended_budget(folder, record, seconds, trials)
-        with _workers(jobs, budget.trials_left, device, cluster) as pool:
+        with workers(store, jobs, budget.trials_left, device, cluster, __version__) as pool:
             if not stored_data:
                 stored.check_data_unchanged(folder)
             with stop_on_ctrl_c() as stop:
@@ -167,23 +184,6 @@ class Stopped(KeyboardInterrupt):
     def __init__(self, result: "SweepResult") -> None:
         super().__init__(f"the finished trials are kept: sweep.show({result.name!r})")
         self.result = result
-
-
-@contextmanager
-def _workers(
-    jobs: int | None, most_trials: int | None, device: str, cluster: str | None
-) -> Iterator[Pool]:
-    pool: Pool
-    if cluster is None:
-        pool = local_pool(jobs, most_trials, device)
-    else:
-        from sweep.search.workers.cluster import ClusterPool
-
-        pool = ClusterPool(cluster, jobs, device, __version__)
-    with closing(pool):
-        if cluster or device == "cuda":  # these may be unfit, which is better known at once
-            pool.wait_for_worker()
-        yield pool
 
 
 def _coordinate(

@@ -40,13 +40,25 @@ def run(
             "--set", "KEY=VALUE", "Change the space: lr=0.01, optimizer=adam,sgd, width=16..64."
         ),
     ] = None,
+    model: Annotated[
+        str | None, option("--model", "FILE.py:NAME", "A function that builds your own network.")
+    ] = None,
+    loss: Annotated[
+        str | None, option("--loss", "FILE.py:NAME", "A function to train by, such as pinball.")
+    ] = None,
+    sampler: Annotated[
+        str, option("--sampler", "NAME", "tpe, random, or grid, which needs no budget.")
+    ] = "tpe",
+    max_weights: Annotated[
+        int | None, option("--max-weights", "N", "Of the winner, over all folds and members.")
+    ] = None,
     metric: Annotated[
         str | None,
         option(
             "--metric",
             "NAME",
             "rmse, mae, r2, mape, rmsle; or log_loss, accuracy, balanced_accuracy, f1, auc, "
-            "average_precision.",
+            "average_precision; or a scikit-learn scorer, or FILE.py:NAME.",
         ),
     ] = None,
     threshold: Threshold = None,
@@ -69,6 +81,10 @@ def run(
     no_ensemble: Annotated[
         bool, option("--no-ensemble", None, "Let only single trials win.")
     ] = False,
+    tag: Annotated[
+        list[str] | None, option("--tag", "KEY=VALUE", "For MLflow, `list` and `show`.")
+    ] = None,
+    note: Annotated[str, option("--note", "TEXT", "What the sweep is for.")] = "",
     store: Store = None,
     quiet: Quiet = False,
     json: Json = False,

@@ -208,18 +208,27 @@ METRICS = {
 }
 
 
-def sign(metric: str) -> int:
-    """1 where lower is better, -1 where higher is."""
-    return METRICS[metric].sign
+class Objective(NamedTuple):
+    """What ranks a sweep's trials: one of `METRICS`, or a metric of the user's own."""
+
+    name: str
+    sign: int  # 1 where lower is better, -1 where higher is
+    meaning: str
+    is_of_positive: bool = False
+    perfect: float = 0.0  # the score of predictions that are all right
+
+    @classmethod
+    def built_in(cls, name: str) -> "Objective":
+        _, sign, meaning, is_of_positive = METRICS[name]
+        return cls(name, sign, meaning, is_of_positive, 0.0 if sign > 0 else 1.0)
+
+    def error_of(self, score: float) -> float:
+        """How far a score is from perfect."""
+        return self.sign * (score - self.perfect)
 
 
 def name_with_class(metric: str, positive_name: str | None) -> str:
     """`f1 of "fraud"`: a metric's name, and the class if the score depends on that."""
-    if positive_name is None or not METRICS[metric].is_of_positive:
+    if positive_name is None or metric not in METRICS or not METRICS[metric].is_of_positive:
         return metric
     return f"{metric} of {quoted(positive_name)}"
-
-
-def error_of(metric: str, score: float) -> float:
-    """How far a score is from perfect."""
-    return score if sign(metric) > 0 else 1 - score

@@ -5,7 +5,7 @@ The parser, the sampler, MLflow's params, the report and the table in docs/space
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 MOST_LAYERS, MOST_WIDTH = 32, 16_384
@@ -153,27 +153,45 @@ class Spec:
         words=("float32", "bfloat16", "auto"),
     )
 
+    # For a user's own network: the name of the function that builds it, and the values that this
+    # asked of its trial. They take the place of `OF_OUR_LAYERS`, whose names they may have too.
+    model: str = ""
+    asked: dict[str, Any] = field(default_factory=dict, hash=False)
+
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"widths": list(self.widths)}
+        """Flat, so that a user's own parameters stand beside `lr` and `epochs`."""
+        keys = {name: getattr(self, name) for name in KEYS if name not in ("layers", "width")}
+        if not self.model:
+            return {"widths": list(self.widths)} | keys
+        of_training = {name: value for name, value in keys.items() if name in OF_ANY_NETWORK}
+        return {"model": self.model} | self.asked | of_training
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Spec":
-        return replace(cls(**fields), widths=tuple(fields["widths"]))
+        if "model" not in fields:
+            return replace(cls(**fields), widths=tuple(fields["widths"]))
+        ours = {name: fields[name] for name in fields.keys() & {"model", *OF_ANY_NETWORK}}
+        return cls(**ours, asked={name: v for name, v in fields.items() if name not in ours})
 
     def batch_rows(self, n_rows: int) -> int:
         return n_rows if self.batch_size == "full" else min(self.batch_size, n_rows)
 
     @property
     def shape(self) -> str:
-        """The hidden layers in a word: `16-8-4`, or `linear`."""
+        """The hidden layers in a word: `16-8-4`, or `linear`. Of a user's own: `blocks=2`."""
+        if self.model:
+            return " ".join(f"{name}={value}" for name, value in self.asked.items()) or self.model
         return "-".join(map(str, self.widths)) or "linear"
 
     def as_params(self) -> dict[str, Any]:
         """For tables and for MLflow, where the widths are one word."""
-        return asdict(self) | {"widths": self.shape}
+        return self.to_dict() | ({} if self.model else {"widths": self.shape})
 
 
 KEYS: dict[str, Key] = {
     "layers": Key("hidden layers; 0 is the linear model", int, 0, MOST_LAYERS),
     "width": Key("units in each hidden layer", int, 1, MOST_WIDTH, ("auto",), _has_hidden_layers),
 } | {declared.name: declared.metadata["key"] for declared in fields(Spec) if declared.metadata}
+# These describe or need our own layers, so a sweep of a user's network has none of them.
+OF_OUR_LAYERS = ("widths", "layers", "width", "activation", "dropout", "sparsity", "precision")
+OF_ANY_NETWORK = tuple(name for name in KEYS if name not in OF_OUR_LAYERS)

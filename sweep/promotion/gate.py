@@ -12,7 +12,7 @@ from sweep.columns.table import RawTable
 from sweep.files.reader import read_raw
 from sweep.messages import InputError, SweepError, counted, listed, quoted
 from sweep.model.decision import Decision
-from sweep.model.metrics import METRICS, Truth, name_with_class, sign
+from sweep.model.metrics import METRICS, Truth, name_with_class
 from sweep.model.predictor import Predictor
 from sweep.model.task import RELATIVE_METRICS, Classification
 from sweep.promotion.candidate import Candidate
@@ -35,7 +35,7 @@ class Comparison:
 
     @property
     def worse(self) -> bool:
-        loss = sign(self.metric) * (self.candidate - self.champion)
+        loss = METRICS[self.metric].sign * (self.candidate - self.champion)
         return loss > _TIE * abs(self.champion)
 
     def __str__(self) -> str:
@@ -66,7 +66,7 @@ def challenge(
                 f"for {quoted(candidate.model.task.positive_name)} with none. Give --threshold, or "
                 "sweep with --positive."
             )
-        is_of_positive = METRICS[candidate.sweep.metric].is_of_positive
+        is_of_positive = candidate.sweep.record.objective.is_of_positive
         if test is None and is_of_positive and _swaps_positive(old, candidate):
             objections.append(
                 f"The champion's {candidate.sweep.metric} is of {quoted(old.task.positive_name)}, "

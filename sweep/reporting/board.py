@@ -65,8 +65,8 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
     if blend := sweep.outcome and sweep.outcome.ensemble:
         wins, shown_scores = winner == "ensemble", scores(val=blend.val, train=blend.train)
         row = Row("ensemble", "complete", wins, shown_scores, blend_name(blend.members))
-        rank = rank_of(blend.val, sweep.metric)
-        n_better = sum(rank_of(t.val, sweep.metric) <= rank for t in shown if t.has_model)
+        rank = rank_of(blend.val, record.objective)
+        n_better = sum(rank_of(t.val, record.objective) <= rank for t in shown if t.has_model)
         found.insert(0 if wins else max(1, n_better), row)
     return found
 

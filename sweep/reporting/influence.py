@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
 
-from sweep.model.metrics import sign
+from sweep.model.metrics import Objective
 from sweep.model.spec import KEYS, Spec
 from sweep.search.domains import Domain, Range
 from sweep.tracking.records import TrialRecord
@@ -44,7 +44,9 @@ def _value(name: str, spec: Spec) -> Any:
     return {"layers": len(spec.widths), "widths": spec.shape}.get(name, getattr(spec, name, None))
 
 
-def importances(trials: list[TrialRecord], varied: list[Axis], metric: str) -> dict[str, float]:
+def importances(
+    trials: list[TrialRecord], varied: list[Axis], objective: Objective
+) -> dict[str, float]:
     """Each one's share, largest first; or nothing, where the trials cannot tell.
 
     A forest learns the trials' ranks. A hyperparameter matters as far as shuffling it spoils the
@@ -52,7 +54,7 @@ def importances(trials: list[TrialRecord], varied: list[Axis], metric: str) -> d
     """
     if len(trials) < ENOUGH_TRIALS or not varied:
         return {}
-    worst_if_none = [sign(metric) * t.val[metric] if t.val else np.inf for t in trials]
+    worst_if_none = [objective.sign * t.val[objective.name] if t.val else np.inf for t in trials]
     y, rng = rankdata(worst_if_none), np.random.default_rng(0)
     blocks = [_inputs(axis) for axis in varied]
     x, owner = np.hstack(blocks), np.repeat(range(len(blocks)), [b.shape[1] for b in blocks])

@@ -48,7 +48,7 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
     tried = [trial for trial in sweep.ranked if trial.state != "failed"]
     varied = influence.axes(tried, sized_domains(Space().changed(sweep.record.space), data))
     with without_autologging():
-        shares = influence.importances(tried, varied, sweep.metric)
+        shares = influence.importances(tried, varied, sweep.record.objective)
         rival = None
         if sweep.outcome and sweep.winner:
             rival = boosting.score_boosting(data, sweep.metric, part == "test", sweep.record.cut)

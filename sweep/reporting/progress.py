@@ -18,7 +18,7 @@ class Progress:
     def __init__(self, folder: SweepFolder, quiet: bool) -> None:
         self.sweep, trials = folder.record(), folder.trials()
         self.numbers = {trial.number for trial in trials}
-        self.best, self.quiet = ranked(trials, self.sweep.metric)[:1], quiet
+        self.best, self.quiet = ranked(trials, self.sweep.objective)[:1], quiet
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.live = not quiet and (self.console.is_terminal or self.console.is_jupyter)
         self.bar = progress.Progress(
@@ -56,7 +56,7 @@ class Progress:
 
     def trial(self, trial: TrialRecord) -> None:
         self.numbers.add(trial.number)
-        self.best = ranked([*self.best, trial], self.sweep.metric)[:1]
+        self.best = ranked([*self.best, trial], self.sweep.objective)[:1]
         status, best = counted(len(self.numbers), "trial"), self.best[0]
         if best.has_model:
             score, shape = number(best.val[self.sweep.metric]), best.spec.shape

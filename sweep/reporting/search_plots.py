@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sweep.messages import counted, readable
-from sweep.model.metrics import sign
+from sweep.model.metrics import Objective
 from sweep.reporting import canvas
 from sweep.reporting.canvas import (
     BLUE,
@@ -32,9 +32,9 @@ LEAST_LOSS = 1e-9  # that is drawn, since a log scale has no place for 0
 class _Scores:
     """Trials' scores as dots, on an axis that pruned and very bad ones do not stretch."""
 
-    def __init__(self, trials: list[TrialRecord], metric: str, also: list[float]) -> None:
-        self.metric, self.sign = metric, sign(metric)
-        self.values = np.array([trial.val.get(metric, np.nan) for trial in trials])
+    def __init__(self, trials: list[TrialRecord], objective: Objective, also: list[float]) -> None:
+        self.metric, self.sign = objective.name, objective.sign
+        self.values = np.array([trial.val.get(self.metric, np.nan) for trial in trials])
         self.states = np.array([trial.state for trial in trials])
         losses = self.sign * np.array([*self.values[self.states == "complete"], *also])
         best, middle = losses.min(), np.quantile(losses, 0.7)
@@ -70,12 +70,12 @@ def progress(sweep: Standings) -> Chart:
         levels["ensemble", GREEN] = outcome.ensemble.val[metric]
     if outcome and "linear" in outcome.baselines:
         levels["linear baseline", ORANGE] = outcome.baselines["linear"].val[metric]
-    scores = _Scores(trials, metric, [*levels.values()])
+    scores = _Scores(trials, sweep.record.objective, [*levels.values()])
     end = max(trial.finished_at for trial in trials)
     unit, size = ("hours", 3600) if end > 18_000 else ("minutes", 60) if end > 300 else ("s", 1)
     done = sorted((t.finished_at, t.val[metric]) for t in trials if t.state == "complete")
     times, values = np.transpose([*done, (end, done[-1][1])])
-    best = sign(metric) * np.minimum.accumulate(sign(metric) * values)
+    best = scores.sign * np.minimum.accumulate(scores.sign * values)
     description = (
         f"The {sweep.val_name} {metric} of {counted(len(trials), 'trial')} over time. The first to "
         f"complete scored {number(best[0])}, and the best {number(best[-1])}, "
@@ -159,7 +159,7 @@ def _curve_in_words(trial: TrialRecord, has_validation: bool) -> str:
 
 def against(sweep: Standings, trials: list[TrialRecord], varied: list[Axis]) -> Chart:
     """The score against each hyperparameter. `trials` are best first."""
-    scores, rng = _Scores(trials, sweep.metric, []), np.random.default_rng(0)
+    scores, rng = _Scores(trials, sweep.record.objective, []), np.random.default_rng(0)
     panels = []
     for axis in varied:
         axes = new_axes(canvas.SMALL, 1.9)

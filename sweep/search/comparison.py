@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.model.decision import Decision
-from sweep.model.metrics import error_of, sign
+from sweep.model.metrics import Objective
 from sweep.search.baselines import Baselines, Predictions
 from sweep.tracking.records import Baseline, MemberKey, SweepRecord
 from sweep.tracking.text import metric_name, number, val_name
@@ -48,8 +48,8 @@ def compare_with_baselines(
     records, notes = {}, []
     for place, (name, (_, scores)) in enumerate(rivals.items(), 1):
         ours, theirs = winner.scores[part][metric], scores[part][metric]
-        gains = None if draws is None else sign(metric) * (draws[:, place] - draws[:, 0])
-        standing = compare(metric, ours, theirs, gains)
+        gains = None if draws is None else sweep.objective.sign * (draws[:, place] - draws[:, 0])
+        standing = compare(sweep.objective, ours, theirs, gains)
         records[name] = Baseline(val=scores["val"], test=scores["test"], standing=standing)
         if standing != "better" and members != [name]:
             rows = "test" if part == "test" else val_name(sweep)
@@ -62,10 +62,10 @@ def compare_with_baselines(
     return Compared(interval, records, notes)
 
 
-def compare(metric: str, ours: float, theirs: float, gains: np.ndarray | None) -> str:
+def compare(objective: Objective, ours: float, theirs: float, gains: np.ndarray | None) -> str:
     """`better`, `no better` or `worse`. `gains` are ours over theirs, in each resample."""
-    their_error = error_of(metric, theirs)
-    gain = sign(metric) * (theirs - ours)
+    their_error = objective.error_of(theirs)
+    gain = objective.sign * (theirs - ours)
     if gains is None:
         is_better = gain > LEVEL * their_error
         is_worse = -gain > LEVEL * their_error

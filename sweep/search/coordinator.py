@@ -245,6 +245,8 @@ def _record(running: Running, result: TrialResult, elapsed: float) -> TrialRecor
         best_epoch=history.best_epoch,
         epochs_trained=n,
         epochs_done=history.epochs_done,
+        thresholds=list(running.plan.thresholds),
+        pace=history.pace,
         n_inputs=result.n_inputs,
         n_weights=result.n_weights,
         started=running.started,

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from sweep.model.metrics import Objective
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import EnsembleRecord, MemberKey, SweepRecord, TrialRecord, ranked
 from sweep.train.dataset import Dataset, sample_rows
@@ -20,9 +21,11 @@ def blended(folder: SweepFolder, shares: dict[MemberKey, float], part: str) -> n
     return np.sum([np.float32(s) * folder.predictions(n, part) for n, s in shares.items()], axis=0)
 
 
-def candidates_of(trials: list[TrialRecord], data: Dataset, metric: str) -> dict[MemberKey, int]:
+def candidates_of(
+    trials: list[TrialRecord], data: Dataset, objective: Objective
+) -> dict[MemberKey, int]:
     """The trials that may join a blend, each with the number of its weights that would serve."""
-    best = [trial for trial in ranked(trials, metric)[:CANDIDATES] if trial.has_model]
+    best = [trial for trial in ranked(trials, objective)[:CANDIDATES] if trial.has_model]
     return {trial.number: trial.n_weights * data.n_served // data.n_folds for trial in best}
 
 

@@ -1,15 +1,34 @@
 """What a sweep optimises: its metric, and the rule by which each classifier gets its cut."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from sweep.messages import InputError, counted
 from sweep.model.decision import MOST_PROBABLE
-from sweep.model.metrics import Amounts
+from sweep.model.metrics import Amounts, Objective
 from sweep.model.task import RELATIVE_METRICS
 from sweep.search.domains import word
 from sweep.search.space import Space
 from sweep.train.cuts import METRICS_WITH_A_CUT, Cut, check_cut
 from sweep.train.dataset import TEST, Dataset
+from sweep.train.user_code import UserCode
+
+
+class Chosen(NamedTuple):
+    metric: str
+    own_metric: Objective | None  # if that is none of the built-in ones
+    cut: Cut | None
+    space: Space  # with the keys that the metric or the loss decides
+    code: dict[str, UserCode]  # the user's own `loss` and `metric`
+
+
+def choose_objective(
+    metric: Any, loss: Any, cut: Cut | None, space: Space, data: Dataset
+) -> Chosen:
+    """`metric`, `loss` and `cut` are as the user gave them."""
+    name = choose_metric(metric, data)
+    return Chosen(name, None, choose_cut(cut, name, data), space_for(name, space), {})
 
 
 def choose_metric(given: str | None, data: Dataset) -> str:

@@ -34,6 +34,7 @@ from sweep.tracking.records import DataRecord, SeenRecord, SweepRecord
 from sweep.tracking.store import server
 from sweep.train.dataset import LEFT_OUT, TEST, Dataset
 from sweep.train.splits import Split, final_folds, split_rows
+from sweep.train.user_code import UserCode
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,9 @@ def library_versions(sweep_version: str) -> dict[str, str]:
     }
 
 
-def create_sweep(store: Path, name: str | None, prepared: Prepared, **options: Any) -> SweepFolder:
+def create_sweep(
+    store: Path, name: str | None, prepared: Prepared, code: dict[str, UserCode], **options: Any
+) -> SweepFolder:
     """A new folder, still locked. `options` are the fields of its record that the user chose."""
     target = prepared.encoder.target
     model_name = f"{slug(prepared.record.name)}-{slug(target.name)}"
@@ -170,6 +173,8 @@ def create_sweep(store: Path, name: str | None, prepared: Prepared, **options: A
             folder.save_encoder(prepared.encoder.to_dict())
             folder.save_hints(prepared.hints)
             folder.save_seen(prepared.seen)
+            for role, each in code.items():
+                folder.save_user_code(role, each)
             for part, index in prepared.indexes.items():
                 places = prepared.data.source_rows[prepared.data.rows_of[part]]
                 folder.save_index(part, index[places])
@@ -182,6 +187,7 @@ def create_sweep(store: Path, name: str | None, prepared: Prepared, **options: A
                     data=prepared.record,
                     target=target.name,
                     task=target.task,
+                    functions={role: each.given for role, each in code.items()},
                     server=server(store),
                     **options,
                 )

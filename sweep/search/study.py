@@ -23,7 +23,6 @@ from optuna.distributions import (
 from optuna.storages.journal import BaseJournalBackend, JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from sweep.model.metrics import sign
 from sweep.model.spec import KEYS, Spec
 from sweep.search import sizing
 from sweep.search.domains import BEST, Domain, Range, nearest
@@ -86,7 +85,7 @@ class Study:
             storage=self.storage,
             sampler=self.sampler,
             study_name=self.sweep.name,
-            direction="minimize" if sign(self.sweep.metric) > 0 else "maximize",
+            direction="minimize" if self.sweep.objective.sign > 0 else "maximize",
         )
         by_number = {trial.number: trial for trial in finished}
         for number in range(max(by_number, default=-1) + 1):
@@ -137,7 +136,7 @@ class Study:
             self.costs.learn(trial.spec, trial.epochs_done or trial.epochs_trained, trial.seconds)
         if trial.state == "complete":
             self.best = min(
-                self.best or trial, trial, key=lambda t: rank_of(t.val, self.sweep.metric)
+                self.best or trial, trial, key=lambda t: rank_of(t.val, self.sweep.objective)
             )
 
     def _propose(self, trial: optuna.Trial, frozen: FrozenTrial, entry: Entry) -> Spec:

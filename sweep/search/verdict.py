@@ -35,17 +35,17 @@ def conclude(
 ) -> Outcome:
     """The outcome, with its winner, test scores, baselines and notes filled in."""
     sweep = folder.record()
-    metric, notes = sweep.metric, []
+    objective, notes = sweep.objective, []
     if n_deleted := sum(trial.run_deleted for trial in trials):
         notes.append(f"{counted(n_deleted, 'trial')} cannot win: deleted for good in MLflow.")
     if not any(trial.has_model for trial in trials):
         return outcome.but(notes=notes)
 
-    best = ranked(trials, metric)[0]
+    best = ranked(trials, objective)[0]
     winner: int | str = best.number
     shares: dict[MemberKey, float] = {best.number: 1.0}
     ensemble = _ensemble(folder, data, trials, baselines) if sweep.space["ensemble"] else None
-    if ensemble and rank_of(ensemble.val, metric) < rank_of(best.val, metric):
+    if ensemble and rank_of(ensemble.val, objective) < rank_of(best.val, objective):
         winner, shares = "ensemble", ensemble.members
     if LINEAR in shares:
         how = "is that model" if len(shares) == 1 else "has that model in its blend"
@@ -53,7 +53,7 @@ def conclude(
 
     predictions = {part: blended(folder, shares, part) for part in ("val", "test")}
     scored = score(data, sweep.cut, predictions)
-    part = "test" if metric in scored.scores["test"] else "val"
+    part = "test" if sweep.metric in scored.scores["test"] else "val"
     compared = compare_with_baselines(sweep, data, predictions, scored, baselines, [*shares])
     notes += map(leak_note, sweep.data.leaks)
     notes += filter(None, [unmet_goal(sweep.cut, scored.scores["val"])])
@@ -86,20 +86,22 @@ def _ensemble(
 ) -> EnsembleRecord | None:
     """The best blend, if there is one. The linear baseline joins it only where it would win."""
     sweep = folder.record()
-    metric = sweep.metric
-    candidates = candidates_of(trials, data, metric)
+    objective = sweep.objective
+    candidates = candidates_of(trials, data, objective)
     blend = build_ensemble(folder, data, candidates, sweep)
-    of_networks = min(rank_of(each.val, metric) for each in (blend, ranked(trials, metric)[0]))
+    of_networks = min(
+        rank_of(each.val, objective) for each in (blend, ranked(trials, objective)[0])
+    )
     if linear := baselines.linear:
         predictions = baselines.predictions[LINEAR]
         of_line = score(data, sweep.cut, {"val": predictions["val"]}).scores["val"]
-        if rank_of(of_line, metric) < of_networks:
+        if rank_of(of_line, objective) < of_networks:
             folder.save_model(LINEAR, StoredModel(folder.encoder(), [linear]))
             folder.save_predictions(LINEAR, predictions)
             alone: dict[MemberKey, int] = {LINEAR: sum(t.size for t in linear.tensors.values())}
             # A blend is chosen by a smooth loss on a sample, so it may yet rank below the baseline.
             blends = [build_ensemble(folder, data, c, sweep) for c in (alone, candidates | alone)]
-            return min(blends, key=lambda each: rank_of(each.val, metric))
+            return min(blends, key=lambda each: rank_of(each.val, objective))
     return blend if len(blend.members) > 1 else None
 
 

@@ -14,7 +14,6 @@ from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from sweep.messages import InputError
-from sweep.model.metrics import sign
 from sweep.model.storage import Member, StoredModel
 from sweep.tracking import (
     database,
@@ -250,7 +249,8 @@ class Experiment:
         self.client.log_batch(winner_id, tested, tags=[RunTag("winner", "true")])
         score = scores.pop(winner_id)
         if score in scores.values():  # MLflow's table would put the latest of the equals first
-            self._log_score(winner_id, score - sign(metric) * _TIE_BREAK * (abs(score) or 1), 1)
+            lead = self.sweep.objective.sign * _TIE_BREAK * (abs(score) or 1)
+            self._log_score(winner_id, score - lead, 1)
 
     def _log_score(self, run_id: str, score: float, milliseconds_later: int = 0) -> None:
         """Replaces the value that MLflow's table sorts by, which is the one logged last."""

@@ -9,7 +9,6 @@ A user may write around the line or within it. So each part is replaced only whe
 import re
 
 from sweep.messages import counted, printable
-from sweep.model.metrics import METRICS
 from sweep.tracking import links
 from sweep.tracking.records import SweepRecord
 from sweep.tracking.standings import Standings
@@ -60,7 +59,7 @@ def _score(sweep: Standings) -> str:
         return _NO_SCORE
     rows = "validation" if sweep.record.data.has_validation else "training"
     metric, positive = sweep.metric, sweep.record.positive_name
-    if positive is not None and METRICS[metric].is_of_positive:
+    if positive is not None and sweep.record.objective.is_of_positive:
         metric += f" of {_readable(positive)}"  # with no quotes, which the list would show escaped
     score = f"{metric} {number(winner.val[sweep.metric])} in {rows}"
     best = f"best of {counted(len(sweep.trials), 'trial')}: {winner.name}"

@@ -32,6 +32,7 @@ from sweep.tracking.records import (
     member_name,
 )
 from sweep.train.dataset import Dataset, DatasetFiles
+from sweep.train.user_code import UserCode
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -264,6 +265,20 @@ class SweepFolder:
     def save_hints(self, tensors: dict[str, np.ndarray]) -> None:
         if tensors:
             _save_arrays(self.path / "hints.npz", tensors)
+
+    def user_code(self, role: str) -> UserCode | None:
+        """The user's own `model`, `loss`, `metric` or `sampler`. Reading it runs none of it."""
+        if role not in self.record().functions:
+            return None
+        with self._reading(f"code/{role}.json"):
+            about = self._json(f"code/{role}.json")
+            return UserCode(**about, pickled=(self.path / f"code/{role}.pickle").read_bytes())
+
+    def save_user_code(self, role: str, code: UserCode) -> None:
+        (self.path / "code").mkdir(exist_ok=True)
+        about = {"name": code.name, "given": code.given, "sources": code.sources}
+        write_whole(self.path / f"code/{role}.json", json.dumps(about).encode())
+        write_whole(self.path / f"code/{role}.pickle", code.pickled)
 
     def experiment_id(self) -> str | None:
         path = self.path / "experiment"

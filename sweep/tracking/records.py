@@ -7,10 +7,11 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from sweep.columns.target import Target
 from sweep.model.decision import MOST_PROBABLE, Decision
-from sweep.model.metrics import sign
+from sweep.model.metrics import Objective
 from sweep.model.spec import Spec
 from sweep.model.task import Task, task_of
 from sweep.train.cuts import Cut
+from sweep.train.plan import Pace
 
 # Format 1 also has arrays/target.npy. It repeats a part of encoder.json, so it is not read.
 FORMAT = 2
@@ -80,6 +81,18 @@ class SweepRecord(Record):
     seconds: float | None
     versions: dict[str, str]
     server: str | None  # the team's MLflow server, without credentials
+    own_metric: Objective | None = None  # if `metric` is none of the built-in ones
+    # The user's own `model`, `loss`, `metric` and `sampler`, as given. The folder has their code.
+    functions: dict[str, str] = {}
+    sampler: str = "tpe"  # or `random`, `grid`, or the class of the user's own
+    jobs: int | None = None  # the number of workers that it began with; None in format 1
+    max_weights: int | None = None
+    tags: dict[str, str] = {}
+    note: str = ""
+
+    @property
+    def objective(self) -> Objective:
+        return self.own_metric or Objective.built_in(self.metric)
 
     @property
     def task_kind(self) -> Task:
@@ -112,6 +125,9 @@ class TrialRecord(Record):
     best_epoch: int = 0
     epochs_trained: int = 0
     epochs_done: float = 0.0  # with only a share of one that the clock cut short; 0 in format 1
+    # What, beside its spec and the seed, it takes to train it again exactly. See `TrialPlan`.
+    thresholds: list[float] = []
+    pace: Pace | None = None  # None in format 1
     n_inputs: int = 0
     n_weights: int = 0  # of all its folds
     started: float = 0.0
@@ -147,6 +163,7 @@ class EnsembleRecord(Record):
     train: Scores
     val: Scores
     decision: Decision = MOST_PROBABLE
+    n_weights: int = 0  # over all folds and members; 0 in format 1
     run_id: str | None = None
 
 
@@ -200,15 +217,15 @@ class Outcome(Record):
         return {key for key in keys if isinstance(key, int)}
 
 
-def rank_of(val: Scores, metric: str) -> tuple[float, float]:
+def rank_of(val: Scores, objective: Objective) -> tuple[float, float]:
     """Lower is better. Scores such as accuracy often tie, and then the loss decides."""
-    score = sign(metric) * val[metric] if metric in val else math.inf
+    score = objective.sign * val[objective.name] if objective.name in val else math.inf
     return score, val.get("log_loss", val.get("rmse", math.inf))
 
 
-def ranked(trials: list[TrialRecord], metric: str) -> list[TrialRecord]:
+def ranked(trials: list[TrialRecord], objective: Objective) -> list[TrialRecord]:
     """Best first, with every trial that has a model ahead of the others.
 
     The order is the same whichever trial finished first.
     """
-    return sorted(trials, key=lambda t: (not t.has_model, rank_of(t.val, metric), t.number))
+    return sorted(trials, key=lambda t: (not t.has_model, rank_of(t.val, objective), t.number))

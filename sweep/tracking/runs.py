@@ -120,7 +120,7 @@ def summary_run(sweep: SweepRecord, trials: list[TrialRecord], outcome: Outcome,
         {"run": t.name, "state": t.state}
         | {key: value for key, value, _ in score_metrics(val=t.val, train=t.train)}
         | t.spec.as_params()
-        for t in ranked(trials, sweep.metric)
+        for t in ranked(trials, sweep.objective)
     ]
     columns = list(rows[0]) if rows else []
     table = {"columns": columns, "data": [[row.get(key) for key in columns] for row in rows]}

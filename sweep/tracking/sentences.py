@@ -4,7 +4,7 @@ import math
 
 from sweep.messages import counted, quoted
 from sweep.model.decision import Decision
-from sweep.model.metrics import METRICS, error_of
+from sweep.model.metrics import Objective
 from sweep.tracking.records import LINEAR, Scores, SweepRecord
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import metric_name, number, probability
@@ -52,8 +52,9 @@ def what_it_flags(record: SweepRecord, scores: Scores, decision: Decision) -> li
 
 def explained(record: SweepRecord, metric: str) -> str:
     """`mae: the average error; lower is better.`"""
-    direction = "lower" if METRICS[metric].sign > 0 else "higher"
-    return f"{metric_name(record, metric)}: {METRICS[metric].meaning}; {direction} is better."
+    objective = record.objective if metric == record.metric else Objective.built_in(metric)
+    direction = "lower" if objective.sign > 0 else "higher"
+    return f"{metric_name(record, metric)}: {objective.meaning}; {direction} is better."
 
 
 def _how_far_off(record: SweepRecord, scores: Scores, constant: Scores) -> str:
@@ -88,12 +89,12 @@ def _percent(share: float) -> str:
 
 def _against_linear(record: SweepRecord, standing: str, ours: float, theirs: float) -> str:
     question, metric = "Does it beat a linear model?", record.metric
-    our_error, their_error = error_of(metric, ours), error_of(metric, theirs)
+    our_error, their_error = map(record.objective.error_of, (ours, theirs))
     if our_error == their_error:
         return f"{question} No, they score the same."
     name = metric_name(record, metric)
     change = our_error / their_error - 1 if their_error else math.inf
-    if METRICS[metric].sign > 0 and 0.01 <= abs(change) < 0.99:
+    if record.objective.sign > 0 and 0.01 <= abs(change) < 0.99:
         by = f"its {name} is {abs(change):.0%} {'higher' if change > 0 else 'lower'}"
     else:
         by = f"its {name} is {number(ours)} against {number(theirs)}"

@@ -18,6 +18,7 @@ class Winner:
     interval: tuple[float, float] | None  # 95%, of the test score that was optimised
     members: dict[MemberKey, float]  # each one's share
     decision: Decision
+    n_weights: int  # over all folds and members
 
 
 class Standings:
@@ -27,7 +28,7 @@ class Standings:
         self.folder, self.record, self.outcome = folder, folder.record(), folder.outcome()
         self.name, self.task, self.metric = folder.name, self.record.task, self.record.metric
         self.trials = folder.trials()
-        self.ranked = ranked(self.trials, self.metric)
+        self.ranked = ranked(self.trials, self.record.objective)
         if self.outcome and isinstance(chosen := self.outcome.winner, int):
             # The test score is this trial's, so it leads whatever ties with it.
             self.ranked.sort(key=lambda trial: trial.number != chosen)
@@ -64,6 +65,8 @@ class Standings:
                 interval,
                 blend.members,
                 blend.decision,
+                blend.n_weights
+                or sum(t.n_weights for t in self.trials if t.number in blend.members),
             )
         was_chosen = self.outcome and self.outcome.winner is not None
         if not was_chosen and not any(trial.has_model for trial in self.ranked[:1]):
@@ -78,4 +81,5 @@ class Standings:
             interval,
             {best.number: 1.0},
             best.decision,
+            best.n_weights,
         )

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from sweep.model.metrics import sign
 from sweep.tracking.links import CHARTS_KEY, LEADERBOARD_KEY
 from sweep.tracking.records import SweepRecord
 from sweep.tracking.runs import RANKED_BY
@@ -50,7 +49,7 @@ def view_state(sweep: SweepRecord, charted: list[str]) -> dict[str, Any]:
     widths = _column_widths(sweep)
     return {
         "orderByKey": f"metrics.`{RANKED_BY}`",
-        "orderByAsc": sign(sweep.metric) > 0,
+        "orderByAsc": sweep.objective.sign > 0,
         "selectedColumns": list(widths),
         "columnOrder": [*_PINNED, *widths],  # a column takes its width only if it is listed here
         "columnWidths": _PINNED | widths,

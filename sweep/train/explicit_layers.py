@@ -150,7 +150,7 @@ class ExplicitDropout:
         return grad.mul_(self.mask)
 
 
-# The gradient of each loss in `step.LOSSES` by the outputs, row by row and written into `grad`.
+# The gradient of each loss in `losses.py` by the outputs, row by row and written into `grad`.
 LOSS_GRADIENTS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
     "mse": lambda outputs, y, grad: torch.sub(outputs, y, out=grad).add_(grad),
     "mae": lambda outputs, y, grad: torch.sub(outputs, y, out=grad).sign_(),

@@ -27,9 +27,9 @@ def train(
 ) -> History:
     """Trains for the spec's epochs, or as many as fit in `seconds`. The step keeps the best one."""
     optimizer = optimizer_for(plan.spec, step.weights, batches.x.dtype)
-    schedule = Schedule(plan.spec, batches, seconds)
+    schedule = Schedule(plan.spec, batches, seconds, plan.pace)
     average = RunningAverage(step.weights.flat, plan.spec.averaging)
-    history = History()
+    history = History(pace=schedule.pace)
     while not schedule.is_over and not history.note:
         for batch, lr in schedule.epoch(stop):
             step.forward(batch)
@@ -51,7 +51,7 @@ def train(
             step.keep(average.weights)
             validation.keep()
 
-        if stop():
+        if schedule.was_stopped:
             history.note = "the sweep was stopped"
         elif _fails_a_rung(history, schedule.progress, plan.thresholds):
             history.state, history.note = "pruned", "it was too far behind the finished trials"

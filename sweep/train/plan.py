@@ -1,8 +1,9 @@
 """What crosses between the coordinator and a worker."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -10,8 +11,19 @@ from sweep.model.decision import MOST_PROBABLE, Decision
 from sweep.model.spec import Spec
 from sweep.train.cuts import Cut
 
+if TYPE_CHECKING:
+    from torch import nn
+
 State = Literal["complete", "pruned", "diverged", "failed"]
 RUNGS = (0.2, 0.35, 0.5, 0.75)  # the shares of a trial's epochs at which it may be pruned
+
+
+@dataclass
+class Pace:
+    """Where the clock or a stop had a say in a training, so that a rerun can do the same."""
+
+    catch_ups: dict[int, float] = field(default_factory=dict)  # the stride from each such step
+    last_step: int | None = None  # at which it was stopped
 
 
 @dataclass(frozen=True)
@@ -23,6 +35,10 @@ class TrialPlan:
     thresholds: tuple[float, ...] = ()  # pruned if its best loss at a rung is above that rung's
     device: str = "cpu"
     cut: Cut | None = None  # how a classifier's decision is chosen
+    # Makes one of the user's own networks, from the numbers of inputs and outputs.
+    build: "Callable[[int, int], nn.Module] | None" = None
+    max_weights: int | None = None  # a larger trial is pruned before it trains
+    pace: Pace | None = None  # of an earlier training, to follow in place of the clock
 
 
 @dataclass
@@ -38,6 +54,7 @@ class History:
     epochs_done: float = 0.0  # with the share of a last epoch that the clock cut short
     note: str = ""  # why it ended early
     traceback: str = ""  # of the error that made it fail
+    pace: Pace = field(default_factory=Pace)
 
 
 @dataclass(frozen=True)

@@ -4,24 +4,15 @@ The other step is `explicit.py`, the fast path for our own layers.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sweep.model.layers import EMBEDDINGS, Layer, linears, shapes_of
 from sweep.train.batches import Batch, Batches, Chunk
-
-# Each takes outputs (folds, outputs, batch) and targets (folds, 1, batch), and gives a loss a row.
-LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
-    "mse": partial(functional.mse_loss, reduction="none"),
-    "mae": partial(functional.l1_loss, reduction="none"),
-    "huber": partial(functional.huber_loss, reduction="none"),
-    "cross_entropy": lambda outputs, y: -outputs.log_softmax(1).gather(1, y),
-}
+from sweep.train.losses import BatchLoss
 
 
 class Weights:
@@ -95,8 +86,8 @@ class Step(Protocol):
 class AutogradStep:
     """Trains any module from (folds, batch, inputs) to (folds, batch, outputs)."""
 
-    def __init__(self, module: nn.Module, loss: str, matrices: Sequence[str] = ()) -> None:
-        self.module, self.loss = module.train(), LOSSES[loss]
+    def __init__(self, module: nn.Module, loss: BatchLoss, matrices: Sequence[str] = ()) -> None:
+        self.module, self.loss = module.train(), loss
         parameters = dict(module.named_parameters())
         shapes = {name: parameter.shape for name, parameter in parameters.items()}
         self.weights = Weights(shapes, next(module.parameters()).device, matrices)
@@ -111,8 +102,7 @@ class AutogradStep:
 
     def backward(self, batch: Batch) -> None:
         self.weights.grad.zero_()
-        loss = (self.loss(self.outputs, batch.y) * batch.share).sum()
-        loss.backward()
+        self.loss(self.outputs, batch).backward()
 
     def predict(self, flat: Tensor, batches: Batches) -> Iterator[Chunk]:
         parameters = self.weights.views(flat)

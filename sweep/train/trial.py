@@ -15,7 +15,8 @@ from sweep.train.batches import Batches
 from sweep.train.dataset import Dataset
 from sweep.train.inputs import Inputs, fit_features, fit_target
 from sweep.train.loop import train
-from sweep.train.plan import TrialPlan, TrialResult
+from sweep.train.losses import batch_loss
+from sweep.train.plan import History, TrialPlan, TrialResult
 from sweep.train.scoring import score
 from sweep.train.step import AutogradStep, Step, initial_tensors
 from sweep.train.trends import fit_trend
@@ -34,6 +35,10 @@ def run_trial(
     # Inference mode turns off autograd's bookkeeping, of which the explicit backward needs none.
     with torch.inference_mode(explicit.can_train(plan.spec)):
         trial = Trial(data, plan)
+        if plan.max_weights and trial.n_weights > plan.max_weights:
+            note = f"its {trial.n_weights:,} weights are more than --max-weights"
+            history = History("pruned", note=note)
+            return TrialResult(history, n_inputs=trial.n_inputs, n_weights=trial.n_weights)
         seconds = _SHARE_FOR_TRAINING * plan.seconds - (time.monotonic() - started)
         history = train(trial.step, trial.batches, trial.validation, plan, seconds, stop)
         result = TrialResult(history, n_inputs=trial.n_inputs, n_weights=trial.n_weights)
@@ -76,7 +81,8 @@ class Trial:
         else:
             torch.manual_seed(plan.seed)  # for its dropout
             matrices = [layer.weight for layer in linears(self.layers)]
-            self.step = AutogradStep(Layers(spec, tensors).to(plan.device), spec.loss, matrices)
+            loss = batch_loss(data.task, spec, self.rescaling)
+            self.step = AutogradStep(Layers(spec, tensors).to(plan.device), loss, matrices)
 
     def kept_tensors(self) -> dict[str, np.ndarray]:
         """The best epoch's networks, as a model stores them."""

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sweep.model.metrics import Objective
 from sweep.model.spec import KEYS, Spec
 from sweep.reporting import influence
 from sweep.search.domains import Range
@@ -17,6 +18,8 @@ DOMAINS = {
     "schedule": ["constant"],
 }
 
+RMSE = Objective.built_in("rmse")
+
 
 def searched(n, error, metric="rmse", seed=0):
     rng, trials = np.random.default_rng(seed), []
@@ -29,25 +32,25 @@ def searched(n, error, metric="rmse", seed=0):
         )
         val = {metric: error(spec) * rng.lognormal(0, 0.05)}
         trials.append(TrialRecord(number=number, state="complete", params=spec.to_dict(), val=val))
-    trials = ranked(trials, metric)
+    trials = ranked(trials, Objective.built_in(metric))
     return trials, influence.axes(trials, DOMAINS)
 
 
 def test_the_choice_that_matters_comes_first():
     trials, axes = searched(24, lambda spec: 4 if spec.optimizer == "sgd" else 1)
-    shares = influence.importances(trials, axes, "rmse")
+    shares = influence.importances(trials, axes, RMSE)
     assert shares["optimizer"] > 0.8 and next(iter(shares)) == "optimizer"
     assert "schedule" not in shares
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_noise_ranks_nothing(seed):
-    assert influence.importances(*searched(60, lambda spec: 1, seed=seed), "rmse") == {}
+    assert influence.importances(*searched(60, lambda spec: 1, seed=seed), RMSE) == {}
 
 
 def test_few_trials_tell_nothing():
     trials, axes = searched(10, lambda spec: 1 / spec.lr)
-    assert influence.importances(trials, axes, "rmse") == {} and not influence.edges(trials, axes)
+    assert influence.importances(trials, axes, RMSE) == {} and not influence.edges(trials, axes)
 
 
 @pytest.mark.parametrize(

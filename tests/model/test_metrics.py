@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from sweep.model.decision import Decision
-from sweep.model.metrics import METRICS, Truth, sign
+from sweep.model.metrics import METRICS, Truth
 from sweep.model.task import Classification, Regression
 
 BINARY = Classification((0, 1), positive=1)
@@ -73,7 +73,9 @@ def test_sign_ranks_a_right_answer_before_a_wrong_one(metric):
     task, right = (BINARY, np.eye(2)[y])
     if metric in Regression.metrics:
         task, right = Regression(mean=5), y[:, None] * 1.0
-    scores = [sign(metric) * task.score(metric, Truth(y), each) for each in (right, 1 - right)]
+    scores = [
+        METRICS[metric].sign * task.score(metric, Truth(y), each) for each in (right, 1 - right)
+    ]
     assert scores[0] < scores[1]
 
 
@@ -96,7 +98,7 @@ def test_no_constant_beats_the_best_one(metric):
     truth = Truth((rng.lognormal(2, 1, 500) - 20) / 10, rng.exponential(size=500))
     best = task.best_constant(truth, metric)
     errors = [
-        sign(metric) * task.score(metric, truth, np.tile(best + step, (500, 1)))
+        METRICS[metric].sign * task.score(metric, truth, np.tile(best + step, (500, 1)))
         for step in (0, -0.02, 0.02)
     ]
     assert errors[0] == min(errors)

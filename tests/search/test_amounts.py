@@ -74,7 +74,9 @@ def test_where_every_network_is_worse_the_linear_baseline_is_handed_over(run, sh
     result = run(frame, task, space="plain", set={"epochs": 1, "lr": 1e-9})
     linear = result.outcome.baselines["linear"]
     assert "linear" in result.winner.members
-    assert rank_of(result.winner.val, result.metric) <= rank_of(linear.val, result.metric)
+    assert rank_of(result.winner.val, result.record.objective) <= rank_of(
+        linear.val, result.record.objective
+    )
     assert "as well as a linear model" in result.outcome.notes[0]
     assert len(model_of(result).predict(frame)) == len(
         frame

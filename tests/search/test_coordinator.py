@@ -11,7 +11,7 @@ import torch
 import sweep
 from sweep.api import sweeps
 from sweep.search import coordinator
-from sweep.search.workers import worker
+from sweep.search.workers import choice, worker
 from sweep.search.workers.pool import Pool
 from sweep.tracking.store import connect
 from sweep.train import schedule, trial
@@ -21,7 +21,7 @@ SECONDS_PER_STEP = 0.02
 
 
 class InProcess(Pool):
-    device = "cpu"
+    device, jobs = "cpu", 1
 
     def __init__(self):
         self.n_submitted, self.stop_at = 0, None
@@ -56,7 +56,7 @@ def pool(monkeypatch):
 
     clock = SimpleNamespace(monotonic=lambda: pool.now, time=time.time, sleep=time.sleep)
     monkeypatch.setattr(ExplicitStep, "forward", timed_forward)
-    monkeypatch.setattr(sweeps, "local_pool", lambda *_: pool)
+    monkeypatch.setattr(choice, "local_pool", lambda *_: pool)
     monkeypatch.setattr(sweeps, "clock", clock)
     for module in (coordinator, schedule, trial):
         monkeypatch.setattr(module, "time", clock)

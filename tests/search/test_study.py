@@ -9,7 +9,7 @@ import optuna
 import pytest
 
 from sweep.messages import InputError
-from sweep.model.metrics import Truth
+from sweep.model.metrics import Objective, Truth
 from sweep.model.spec import Spec
 from sweep.model.task import Regression
 from sweep.search import sampler, sizing
@@ -33,7 +33,13 @@ def new_study(tmp_path):
     def new(space="default", settings=(), data=None, metric="rmse", seed=0, **more):
         space = load_space(space, settings).to_dict()
         sweep = SimpleNamespace(
-            name="s", space=space, seed=seed, prune=True, metric=metric, cut=None
+            name="s",
+            space=space,
+            seed=seed,
+            prune=True,
+            metric=metric,
+            cut=None,
+            objective=Objective.built_in(metric),
         )
         return Study(sweep, data or table(), tmp_path / "journal", **more)
 

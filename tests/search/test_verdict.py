@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import sweep
 from sweep.columns.options import ReadOptions
 from sweep.model.decision import MOST_PROBABLE
+from sweep.model.metrics import Objective
 from sweep.reporting import board
 from sweep.search import comparison
 from sweep.search.baselines import fit_baselines
@@ -122,7 +123,10 @@ def test_a_winner_that_has_learnt_nothing_is_called_worse(run, test_size):
     ],
 )
 def test_better_level_or_worse(metric, ours, theirs, gains, expected):
-    assert comparison.compare(metric, ours, theirs, gains and np.array(gains)) == expected
+    assert (
+        comparison.compare(Objective.built_in(metric), ours, theirs, gains and np.array(gains))
+        == expected
+    )
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from sweep.model.spec import Spec
 from sweep.train import explicit
 from sweep.train.loop import train
+from sweep.train.losses import batch_loss
 from sweep.train.plan import TrialPlan
 from sweep.train.step import AutogradStep
 from sweep.train.trial import Trial, run_trial
@@ -45,7 +46,10 @@ def test_a_module_that_is_not_ours_learns_and_keeps_its_best_epoch(make_data):
         return nn.Sequential(*hidden, nn.Linear(32, 1))
 
     torch.manual_seed(0)
-    step = AutogradStep(OnePerFold(build() for _ in range(data.n_folds)), "mse")
+    step = AutogradStep(
+        OnePerFold(build() for _ in range(data.n_folds)),
+        batch_loss(data.task, plan.spec, trial.rescaling),
+    )
     history = train(step, trial.batches, trial.validation, plan)
     assert history.best_loss < 0.7 * history.val_loss[0]
 

@@ -19,6 +19,7 @@ from sweep.train.plan import TrialPlan, TrialResult
 CONNECT_SECONDS = 10
 LOOK_EVERY = 0.5  # seconds between looks at which workers the cluster has
 TASKS_PER_WORKER = 10  # Dask reckons an unknown task at 0.5 s, and wants a worker for each 5 s
+USUAL_WORKERS = 8  # what an adaptive cluster that has none yet is taken to grow to
 
 
 @dataclass
@@ -42,7 +43,7 @@ class ClusterPool(Pool):
         # A lost connection becomes our own error. The client's logger has a level of its own.
         quieten("distributed", logging.CRITICAL)
         quieten("distributed.client", logging.CRITICAL)
-        self.address, self.jobs, self.device, self.id = address, jobs, device, uuid.uuid4().hex
+        self.address, self.most_busy, self.device, self.id = address, jobs, device, uuid.uuid4().hex
         self.members: dict[str, _Member] = {}
         self.looked, self.version = 0.0, version
         try:
@@ -59,6 +60,7 @@ class ClusterPool(Pool):
         if problem := _version_problem(f"The scheduler at {address}", found, version):
             self.client.close()
             raise InputError(problem)
+        self.jobs = jobs or len(self.client.nthreads()) or USUAL_WORKERS
         self.broken: set[str] = set()  # the addresses of workers that can train no more
         # Never read, but kept, since Dask cancels a task once nothing refers to it.
         self.demand = self._ask_for_workers(jobs or 1)
@@ -107,7 +109,7 @@ class ClusterPool(Pool):
         for member in idle:
             if problem := member.checked.result():
                 raise InputError(problem)
-        if not idle or n_busy >= (self.jobs or len(members)):
+        if not idle or n_busy >= (self.most_busy or len(members)):
             return None
         return max(idle, key=lambda member: member.data is not None)
 

@@ -57,8 +57,11 @@ class _Process:
 class LocalPool(Pool):
     """Plain subprocesses: multiprocessing would run a script with no `__main__` guard again."""
 
-    def __init__(self, jobs: int, device: str, n_gpus: int = 0) -> None:
+    def __init__(
+        self, jobs: int, device: str, n_gpus: int = 0, most_trials: int | None = None
+    ) -> None:
         """With `n_gpus`, the workers are dealt out among that many GPUs."""
+        self.jobs, jobs = jobs, min(jobs, most_trials or jobs)
         self.device, self.failed_starts, self.undo = device, 0, ExitStack()
         self.workers: list[_Process] = []
         self.parents: list[subprocess.Popen] = []
@@ -172,4 +175,4 @@ def local_pool(jobs: int | None, most_trials: int | None, device: str) -> LocalP
     n_gpus = count_gpus() if device == "cuda" else 0
     # Several workers on one GPU would only take turns on it, and run it out of memory.
     jobs = jobs or (max(1, n_gpus) if device == "cuda" else usable_cores())
-    return LocalPool(min(jobs, most_trials or jobs), device, n_gpus)
+    return LocalPool(jobs, device, n_gpus, most_trials)

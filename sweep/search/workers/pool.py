@@ -18,6 +18,7 @@ class WorkerLost(Exception):
 
 class Pool(ABC):
     device: str
+    jobs: int  # how many trials it is meant to train at once, even if there are fewer to train
 
     @abstractmethod
     def has_free_worker(self) -> bool:

@@ -1,0 +1,27 @@
+"""A user's own function or object, in a form that reaches any worker and outlasts the process.
+
+Only training runs it. A stored model holds none of it, so `predict` and `serve` never do.
+"""
+
+import pickle
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+
+@dataclass(frozen=True)
+class UserCode:
+    name: str  # of the function or the class
+    given: str  # `net.py:build`, or the name alone where Python passed the object itself
+    pickled: bytes = field(repr=False)  # by value, with all of the user's code that it refers to
+    sources: dict[str, str] = field(default_factory=dict, repr=False, hash=False)  # by file name
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return _loaded(self.pickled)(*arguments, **keywords)
+
+    def fresh_copy(self) -> Any:
+        """For an object whose state changes as it is used."""
+        return pickle.loads(self.pickled)
+
+
+_loaded = lru_cache(8)(pickle.loads)
