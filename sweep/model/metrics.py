@@ -3,6 +3,7 @@
 Tests hold each of these to scikit-learn's. A score that is undefined on some rows is NaN.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ import numpy as np
 
 from ..messages import quoted
 from .decision import Decision
+from .spec import KEYS
 
 
 class Truth(NamedTuple):
@@ -225,6 +227,17 @@ class Objective(NamedTuple):
     def error_of(self, score: float) -> float:
         """How far a score is from perfect."""
         return self.sign * (score - self.perfect)
+
+
+def own_name(given: str, role: str) -> str:
+    """What to call a user's `loss` or `metric`, from its name or from `FILE.py:NAME`.
+
+    It is fit for a key in MLflow, and never that of anything built in.
+    """
+    name = re.sub(r"\W+", "_", given.rpartition(":")[2], flags=re.ASCII).strip("_")[:60]
+    if name in ("", "lambda", "loss", "metric", "score"):
+        return f"own_{role}"
+    return f"own_{name}" if name in (*METRICS, *KEYS["loss"].words, "cross_entropy") else name
 
 
 def name_with_class(metric: str, positive_name: str | None) -> str:

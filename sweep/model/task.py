@@ -69,6 +69,10 @@ class Task(ABC):
     def smooth_metric(self, metric: str) -> str:
         """The metric to choose a blend by. One that counts right answers would fit noise."""
 
+    def blend_loss(self, metric: str, truth: Truth, predicted: np.ndarray) -> float:
+        """What a blend is chosen by. Lower is better."""
+        return self.score(self.smooth_metric(metric), truth, predicted)
+
     @abstractmethod
     def best_constant(self, truth: Truth, metric: str) -> np.ndarray:
         """The predicted values, (n_outputs,), that do best with no inputs."""

@@ -1,5 +1,6 @@
 """How sure the winner's test score is, and whether it beats each baseline by more than chance."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -79,17 +80,24 @@ def compare(objective: Objective, ours: float, theirs: float, gains: np.ndarray 
 def _resampled_scores(
     metric: str, data: Dataset, models: list[tuple[np.ndarray, Decision]]
 ) -> np.ndarray:
-    """A bootstrap of the test rows that keeps each unit whole: (resamples, models)."""
-    truth, rng = data.truth_of["test"], np.random.default_rng(0)
-    units = np.unique(data.units[data.test_rows], return_inverse=True)[1]
-    n_units, every_row = units.max() + 1, np.arange(len(units))
-
     def scores_on(rows: np.ndarray) -> list[float]:
-        drawn = truth.rows(rows)
+        drawn = data.truth_of["test"].rows(rows)
         return [data.task.score(metric, drawn, p[rows], decision) for p, decision in models]
 
+    return bootstrap(data.units[data.test_rows], scores_on, models[0][0].size)
+
+
+def bootstrap(
+    units: np.ndarray, scores_on: Callable[[np.ndarray], list[float]], n_values: int
+) -> np.ndarray:
+    """(resamples, models), from a bootstrap of rows that keeps each unit whole.
+
+    `scores_on` takes places among those rows. `n_values` is the size of one model's predictions.
+    """
+    rng, units = np.random.default_rng(0), np.unique(units, return_inverse=True)[1]
+    n_units, every_row = units.max() + 1, np.arange(len(units))
     draws = [scores_on(every_row)]
-    for _ in range(min(RESAMPLES, max(40, 10**7 // models[0][0].size))):
+    for _ in range(min(RESAMPLES, max(40, 10**7 // n_values))):
         counts = np.bincount(rng.integers(0, n_units, n_units), minlength=n_units)
         draws.append(scores_on(np.repeat(every_row, counts[units])))
     return np.array([draw for draw in draws if np.isfinite(draw).all()])

@@ -215,7 +215,11 @@ class SweepFolder:
             if not zipfile.is_zipfile(path):
                 raise self.damaged(f"trials/{path.name}", "is missing or cut short")
 
-    def dataset(self) -> Dataset:
+    def dataset(self, *, with_code: bool = False) -> Dataset:
+        """Only `with_code` can its task score by a function of the user's own.
+
+        That runs what the store holds, so it is for run, resume, rerun and promote alone.
+        """
         files = self.dataset_files()
         with self._reading(self.arrays.name):
             return files.load()
