@@ -2,8 +2,11 @@
 
 import math
 import re
+import sys
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from sweep.messages import InputError
 from sweep.model.spec import KEYS, MOST_LAYERS, Key
@@ -62,7 +65,7 @@ def parse_domain(name: str, given: Any) -> Domain:
         several = listed and any(isinstance(v, list | tuple) or not str(v).isdigit() for v in given)
         return list(dict.fromkeys(map(parse_widths, given if several else [given])))
     if isinstance(given, dict):
-        return _parse_range(name, {word(key): value for key, value in given.items()})
+        return _parse_range(name, {word(key): value for key, value in given.items()}, KEYS[name])
     if listed and not given:
         raise InputError(f"{name} is an empty list. Give it at least one value.")
     values = list(dict.fromkeys(parse_value(name, v) for v in (given if listed else [given])))
@@ -71,14 +74,34 @@ def parse_domain(name: str, given: Any) -> Domain:
     return values
 
 
+def parse_asked(name: str, given: Any) -> Domain:
+    """Of a parameter that a user's own network asks for, whose type is not known yet."""
+    if isinstance(given, dict):
+        any_number = Key(kind=float, low=-sys.float_info.max, high=sys.float_info.max)
+        return _parse_range(name, {word(key): value for key, value in given.items()}, any_number)
+    values = given if isinstance(given, list | tuple) else [given]
+    if not values:
+        raise InputError(f"{name} is an empty list. Give it at least one value.")
+    return list(dict.fromkeys(map(as_choice, values)))
+
+
+def as_choice(value: Any) -> Any:
+    """As Optuna, JSON and MLflow can hold it. A class or a tuple goes by its name or its text."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return "-".join(str(as_choice(part)) for part in value) or "()"
+    return getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))
+
+
 def parse_flag(name: str, given: Any) -> bool:
     if word(given) not in ("true", "yes", "on", "false", "no", "off"):
         raise InputError(f'{name} is "{given}", but must be true or false.')
     return word(given) in ("true", "yes", "on")
 
 
-def _parse_range(name: str, given: dict[str, Any]) -> Domain:
-    key = KEYS[name]
+def _parse_range(name: str, given: dict[str, Any], key: Key) -> Domain:
     if not key.kind:
         raise InputError(f"{name} cannot be a range. Give a list: [{', '.join(key.words[:2])}].")
     for part in given.keys() - {"min", "max", "log"}:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.messages import InputError
-from sweep.model.spec import MOST_LAYERS, Spec
+from sweep.model.spec import MOST_LAYERS, OF_ANY_NETWORK, Spec
 from sweep.search.domains import Domain, nearest, parse_widths
 
 NARROWEST = 32  # of the layers whose width the sweep chooses
@@ -42,6 +42,8 @@ def obeying_shape(entry: dict[str, Any], domains: Mapping[str, Domain]) -> dict[
 def flat_domains(domains: Mapping[str, Domain]) -> dict[str, Domain]:
     """With a width for each layer that a network could have, and with whole shapes as words."""
     flat = dict(domains)
+    if not flat.keys() & {"widths", *_BY_LAYER}:  # the network is the user's own
+        return flat
     if isinstance(shapes := flat.get("widths"), list):
         return flat | {"widths": [Spec(widths).shape for widths in shapes]}
     width, most_layers = flat.pop("width"), nearest(flat["layers"], MOST_LAYERS)
@@ -63,6 +65,8 @@ def key_of(flat_name: str) -> str:
 
 def spec_of(flat: Mapping[str, Any]) -> Spec:
     """`width`, if it is there, is that of every layer. A layer with none is like the one before."""
+    if "model" in flat:
+        return Spec(**{k: v for k, v in flat.items() if k in ("model", *OF_ANY_NETWORK)})
     widths = [NARROWEST]
     for i in range(1, flat["layers"] + 1):
         widths.append(flat.get("width") or flat.get(f"width_{i}") or widths[-1])

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sweep.messages import InputError, did_you_mean
-from sweep.model.spec import KEYS
+from sweep.model.spec import KEYS, OF_ANY_NETWORK, OF_OUR_LAYERS
 from sweep.search.domains import (
     BEST,
     FINAL_NETWORKS,
@@ -15,6 +15,7 @@ from sweep.search.domains import (
     Domain,
     Range,
     nearest,
+    parse_asked,
     parse_domain,
     parse_flag,
     parse_value,
@@ -22,6 +23,9 @@ from sweep.search.domains import (
     word,
 )
 from sweep.search.shapes import check_one_form, obeying_shape, overruled_by
+
+if TYPE_CHECKING:
+    from sweep.tracking.records import SweepRecord
 
 Entry = dict[str, Any]  # some keys of one trial
 
@@ -35,14 +39,41 @@ class Space:
     ensemble: bool = True
     # The other form of the shape, as inherited. A space that extends this one may turn back to it.
     overruled: dict[str, Domain] = field(default_factory=dict, compare=False)
+    named: tuple[str, ...] = field(default=(), compare=False)  # the keys that the user gave
+    # With a user's own network, `domains` has no keys of our layers. What the network asks of its
+    # trial has a domain in `asked`, if the user gave one in place of that in the code.
+    has_own_network: bool = False
+    asked: dict[str, Domain] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sweep: "SweepRecord") -> "Space":
+        return cls(has_own_network="model" in sweep.functions).changed(sweep.space)
+
+    def for_own_network(self) -> "Space":
+        def kept(keys: dict[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in keys.items() if name not in OF_OUR_LAYERS}
+
+        first = [kept(entry) for entry in self.first]
+        return replace(
+            self, domains=kept(self.domains), first=first, overruled={}, has_own_network=True
+        )
+
+    def changed_by_user(self, given: dict[Any, Any]) -> "Space":
+        named = dict.fromkeys([*self.named, *map(word, given)])
+        return replace(self.changed(given), named=tuple(named))
 
     def changed(self, given: dict[Any, Any]) -> "Space":
         """With these keys in place of its own. Inherited `first` trials are made to obey them."""
         of_sweep = ["first", "folds", "final_networks", "ensemble"]
+        space = self
+        if self.has_own_network:
+            ours = [*OF_ANY_NETWORK, *of_sweep]
+            asked = {word(k): parse_asked(k, v) for k, v in given.items() if word(k) not in ours}
+            given = {key: value for key, value in given.items() if word(key) in ours}
+            space = replace(self, asked=self.asked | asked)
         given = _known_keys(given, [*KEYS, "widths", *of_sweep])
         new = {k: parse_domain(k, v) for k, v in given.items() if k in KEYS or k == "widths"}
         check_one_form(new)
-        space = self
         if new:
             known = self.overruled | self.domains | new
             unused = overruled_by(new) or self.overruled.keys()
@@ -51,13 +82,13 @@ class Space:
                 if entry not in first:  # two may have become the same
                     first.append(entry)
             space = replace(
-                self,
+                space,
                 domains={name: domain for name, domain in known.items() if name not in unused},
                 overruled={name: domain for name, domain in known.items() if name in unused},
                 first=first,
             )
         if "first" in given:
-            space = replace(space, first=_parse_first(given["first"]))
+            space = replace(space, first=_parse_first(given["first"], self.has_own_network))
         if "folds" in given:
             folds = parse_value("folds", given["folds"], FOLDS)
             space = replace(space, folds=None if folds == "auto" else folds)
@@ -72,7 +103,7 @@ class Space:
         """In the form of a space file; `Space().changed` reads it back."""
         domains = {
             name: asdict(d) if isinstance(d, Range) else d if len(d) > 1 else d[0]
-            for name, d in self.domains.items()
+            for name, d in (self.domains | self.asked).items()
         }
         return domains | {
             "folds": self.folds or "auto",
@@ -101,7 +132,7 @@ def _known_keys(given: dict[Any, Any], known: list[str]) -> dict[str, Any]:
     return named
 
 
-def _parse_first(given: Any) -> list[Entry]:
+def _parse_first(given: Any, has_own_network: bool) -> list[Entry]:
     given = [given] if isinstance(given, dict) else given or []
     if not isinstance(given, list | tuple) or not all(isinstance(entry, dict) for entry in given):
         raise InputError("first must be a list of trials, such as [{widths: [16, 8], lr: 0.001}].")
@@ -117,10 +148,10 @@ def _parse_first(given: Any) -> list[Entry]:
             return value if multiple(value) else "1x"
         return parse_value(name, value)
 
-    entries = []
+    entries, keys = [], OF_ANY_NETWORK if has_own_network else (*KEYS, "widths")
     for i, entry in enumerate(given, 1):
         try:
-            named = _known_keys(entry, [*KEYS, "widths", "like"])
+            named = _known_keys(entry, [*keys, "like"])
             check_one_form(named)
             entries.append({name: parse(name, value) for name, value in named.items()})
         except InputError as error:

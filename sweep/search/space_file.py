@@ -25,22 +25,29 @@ SpaceSource = str | Path | Mapping[str, Any]
 Settings = str | Iterable[str] | Mapping[str, Any]
 
 
-def load_space(source: SpaceSource = "default", settings: Settings = ()) -> Space:
-    space = _load(source, Path(), ())
+def load_space(
+    source: SpaceSource = "default", settings: Settings = (), has_own_network: bool = False
+) -> Space:
+    space = _load(source, Path(), (), has_own_network)
     try:
         if isinstance(settings, Mapping):
-            return space.changed(dict(settings))
+            return space.changed_by_user(dict(settings))
         texts = [settings] if isinstance(settings, str) else settings
         pairs = [_setting(text, space) for text in texts]
         for name, _ in pairs:
             if sum(name == other for other, _ in pairs) > 1:
                 raise InputError(f"{name} is given twice. For a choice, type {name}=a,b.")
-        return space.changed(dict(pairs))
+        return space.changed_by_user(dict(pairs))
     except InputError as error:
         raise InputError(f"--set: {error}") from None
 
 
-def _load(source: SpaceSource, folder: Path, within: tuple[Path, ...]) -> Space:
+def _load(
+    source: SpaceSource, folder: Path, within: tuple[Path, ...], has_own_network: bool
+) -> Space:
+    if has_own_network and not isinstance(source, Mapping) and word(source) in BUILT_IN:
+        name = "own" if word(source) == "default" else source
+        return _load(name, folder, within, False).for_own_network()
     if isinstance(source, Mapping):
         path, given = None, dict(source)
     else:
@@ -55,9 +62,11 @@ def _load(source: SpaceSource, folder: Path, within: tuple[Path, ...]) -> Space:
     parent = given.pop(named[0]) if named else "default"
     if not parent or not isinstance(parent, str):
         raise InputError(f"{path or 'The space'}: extends must name a space, such as plain.")
-    base = Space() if path == BUILT_IN["default"] else _load(parent, folder, within)
+    base = (
+        Space() if path == BUILT_IN["default"] else _load(parent, folder, within, has_own_network)
+    )
     try:
-        return base.changed(given)
+        return base.changed(given) if path in BUILT_IN.values() else base.changed_by_user(given)
     except InputError as error:
         raise InputError(f"{path or 'The space'}: {error}") from None
 

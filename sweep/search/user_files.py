@@ -16,7 +16,7 @@ from typing import Any
 import cloudpickle
 
 from sweep.messages import InputError, did_you_mean, one_line, quoted
-from sweep.train.user_code import UserCode
+from sweep.train.user_code import UserCode, labelled
 
 _OURS = Path(__file__).parent.parent
 _LIBRARY_FOLDERS = (
@@ -120,7 +120,7 @@ def _pickled(option: str, code: Any) -> bytes:
                 cloudpickle.register_pickle_by_value(module)
                 undo.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return cloudpickle.dumps(code)
+            return labelled(cloudpickle.dumps(code))
         except Exception as error:
             raise InputError(
                 f"{option} cannot be sent to the workers ({one_line(error)}). It refers to "

@@ -86,7 +86,14 @@ class SweepRecord(Record):
     functions: dict[str, str] = {}
     sampler: str = "tpe"  # or `random`, `grid`, or the class of the user's own
     jobs: int | None = None  # the number of workers that it began with; None in format 1
+    cells: int | None = None  # of a grid
+    named_keys: list[str] = []  # of the space: those that the user gave, and no built-in space did
     max_weights: int | None = None
+    given_jobs: int | None = None  # `resume` keeps these two, unless it is given others
+    device: str = "auto"
+    arguments: list[str] = []  # what `command` is made from: the options as they were given
+    # Whether the seed, the number of trials and `jobs` decide its trials, and no clock did.
+    is_repeatable: bool = False
     tags: dict[str, str] = {}
     note: str = ""
 
@@ -128,6 +135,7 @@ class TrialRecord(Record):
     # What, beside its spec and the seed, it takes to train it again exactly. See `TrialPlan`.
     thresholds: list[float] = []
     pace: Pace | None = None  # None in format 1
+    distributions: dict[str, str] = {}  # that a user's own network asked from, in Optuna's JSON
     n_inputs: int = 0
     n_weights: int = 0  # of all its folds
     started: float = 0.0

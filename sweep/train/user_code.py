@@ -4,9 +4,14 @@ Only training runs it. A stored model holds none of it, so `predict` and `serve`
 """
 
 import pickle
+import sys
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+
+from sweep.messages import InputError
+
+_PYTHON = b"%d.%d" % sys.version_info[:2]
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,22 @@ class UserCode:
 
     def fresh_copy(self) -> Any:
         """For an object whose state changes as it is used."""
-        return pickle.loads(self.pickled)
+        return _unpickled(self.pickled)
 
 
-_loaded = lru_cache(8)(pickle.loads)
+def labelled(pickled: bytes) -> bytes:
+    """With the version of Python in front, since it holds bytecode that would crash another."""
+    return b"%s\n%s" % (_PYTHON, pickled)
+
+
+def _unpickled(stored: bytes) -> Any:
+    python, _, pickled = stored.partition(b"\n")
+    if python != _PYTHON:
+        raise InputError(
+            f"Your own code was taken in by Python {python.decode()}, and cannot run on "
+            f"{_PYTHON.decode()}. Use that version, or start a new sweep with this one."
+        )
+    return pickle.loads(pickled)
+
+
+_loaded = lru_cache(8)(_unpickled)
