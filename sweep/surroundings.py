@@ -12,6 +12,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any
 
 # MLflow has no other way to be told these. A value that the user has set is left as it is.
 MLFLOW_SETTINGS = {
@@ -88,14 +90,22 @@ def single_threaded() -> Iterator[None]:
     A pool's threads spin while they wait for each other. On a busy machine, where one of them is
     always off its core, that makes a small operation cost tens of times what it should.
     """
-    from threadpoolctl import threadpool_limits
-
+    torch = sys.modules.get("torch")
     with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        stack.enter_context(threadpool_limits(1, "blas"))
+        for library in [*([torch] if torch else []), *_blas_libraries(len(sys.modules))]:
+            # Or a call that began within another, on a thread, and ends after it would leave 1.
+            if (n_threads := library.get_num_threads()) != 1:
+                stack.callback(library.set_num_threads, n_threads)
+                library.set_num_threads(1)
         yield
+
+
+@lru_cache(1)
+def _blas_libraries(n_modules: int) -> list[Any]:
+    """The search takes milliseconds, so it is made again only once more modules are imported."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager

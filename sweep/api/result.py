@@ -1,6 +1,7 @@
 """A stored sweep, as Python and `--json` give it."""
 
 from dataclasses import asdict
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from sweep.messages import InputError
@@ -13,6 +14,8 @@ from sweep.tracking.standings import Standings
 if TYPE_CHECKING:
     import optuna
     import pandas as pd
+
+    from sweep.model.predictor import Predictor
 
 
 class SweepResult(Standings):
@@ -31,6 +34,29 @@ class SweepResult(Standings):
             | {"n_weights": trial.n_weights, "seconds": trial.seconds}
             for trial in self.ranked
         )
+
+    def predict(self, rows: Any, *, interval: float | None = None) -> "pd.DataFrame":
+        """The winner's answers, just as it would give them once promoted. Nothing is registered.
+
+        `rows` is a DataFrame, one row as a dict, a list of those, or a dict of columns. For
+        amounts, `interval=0.9` adds the bounds that hold 90% of the true ones.
+        """
+        return self.model.predict(rows, interval=interval)
+
+    @cached_property
+    def model(self) -> "Predictor":
+        """The winner, as `sweep.load` would give it once promoted."""
+        if not self.winner:
+            raise InputError(
+                f'"{self.name}" has no complete trial to predict with. Wait for one, or train '
+                f"more with `{self.folder.resume_command} --time 1m`."
+            )
+        with borrowed():
+            from sweep.promotion.assembly import assemble
+
+            model = assemble(self.folder, self.winner.members, self.winner.decision)
+        model.name = self.name
+        return model
 
     @property
     def out_of_fold_predictions(self) -> "pd.DataFrame":

@@ -5,9 +5,11 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 from pathlib import Path
 
 from sweep.messages import SweepError
+from sweep.tracking.scratch import is_scratch
 
 _ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
 _SQLITE_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
@@ -25,8 +27,8 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def flush(*paths: Path) -> None:
-    """Returns once the files are on the disk itself."""
-    for path in paths:
+    """Returns once the files are on the disk itself. No scratch file need outlast a crash."""
+    for path in filterfalse(is_scratch, paths):
         with path.open("rb+") as file:
             os.fsync(file.fileno())
 

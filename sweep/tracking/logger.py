@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sweep.tracking import failures, store
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import Outcome, TrialRecord
+from sweep.tracking.scratch import is_scratch
 
 if TYPE_CHECKING:
     from sweep.tracking.experiment import Experiment
@@ -19,7 +20,10 @@ SILENCE = 30  # seconds with no run logged, after which the end of a sweep waits
 
 
 class Logger:
-    """An outage is waited out, and whatever is left at the end waits for `resume`."""
+    """An outage is waited out, and whatever is left at the end waits for `resume`.
+
+    For a sweep in a scratch store it does nothing, and MLflow is never imported.
+    """
 
     def __init__(self, folder: SweepFolder, say: Callable[[str], None]) -> None:
         self.folder, self.say, self.server = folder, say, store.server(folder.store)
@@ -30,6 +34,7 @@ class Logger:
         self.n_refusals = 0  # failures in a row that were no outage
         self.seconds_each, self.closed = 0.0, False
         self.told_of_outage = False
+        self.is_off = is_scratch(folder.store)
         self.thread = threading.Thread(target=self._work, name="mlflow", daemon=True)
 
     def __enter__(self) -> "Logger":
@@ -43,6 +48,8 @@ class Logger:
 
     def log(self, item: int | Outcome) -> None:
         """Queue a trial, by its number, or the outcome."""
+        if self.is_off:
+            return
         self.waiting.append(item)
         if not self.error:
             self.wake.set()
@@ -90,6 +97,9 @@ class Logger:
             )
 
     def _work(self) -> None:
+        if self.is_off:
+            self.imported.set()
+            return
         experiment = None
         while not self.closed:
             self.wake.clear()

@@ -13,6 +13,7 @@ from sweep import surroundings
 from sweep.messages import InputError
 from sweep.tracking import database, snapshot
 from sweep.tracking.folder import SweepFolder, check_name
+from sweep.tracking.scratch import is_scratch
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -32,7 +33,7 @@ def registry_uri(store: Path) -> str | None:
 
 
 def _address_in(variable: str, store: Path) -> str | None:
-    uri = os.environ.get(variable, "")
+    uri = "" if is_scratch(store) else os.environ.get(variable, "")
     if re.match(r"databricks(-uc)?($|:)|uc:", uri):
         raise InputError(
             f"{variable} names Databricks or Unity Catalog, which sweep cannot use: there an "
