@@ -12,6 +12,7 @@ from .spec import Spec
 EMBEDDINGS = "table"  # the categories' learnt vectors, (folds, levels, EMBEDDING_SIZE)
 EMBEDDING_SIZE = 8
 FIRST_SERVED = "first_served"  # the folds before this one only validate, and do not serve
+TEMPERATURE = "temperature"  # divides the outputs of a user's own network
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ def layers_of(spec: Spec, n_inputs: int = 0, n_outputs: int = 0) -> list[Layer]:
             layers.append(Dropout(spec.dropout))
         layers.append(Linear(f"weight_{number}", f"bias_{number}", n_in, n_out))
     return layers
+
+
+def fold_prefix(fold: int) -> str:
+    """Starts the stored name of each tensor that a user's own network has in this fold."""
+    return f"fold_{fold}."
 
 
 def linears(layers: list[Layer]) -> list[Linear]:

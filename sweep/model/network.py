@@ -1,6 +1,7 @@
 """A trial's networks, one for each fold, as a plain module. It scores, serves and exports."""
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable, Mapping, Sequence
 from typing import assert_never
 
 import numpy as np
@@ -9,13 +10,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .features import Features
+from .graph import Graph, GraphRunner
 from .hints import Hints
 from .layers import (
     EMBEDDINGS,
     FIRST_SERVED,
+    TEMPERATURE,
     Activation,
     Dropout,
     Linear,
+    fold_prefix,
     layers_of,
     linears,
     shapes_of,
@@ -44,6 +48,10 @@ class Layers(nn.Module):
         self.layers = layers_of(spec)
         for name in shapes_of(self.layers, 0, 0):
             self.register_parameter(name, nn.Parameter(tensors[name]))
+        # Few enough rows that one layer's activations stay near 4 MB, in the processor's cache.
+        matrices = [tensors[layer.weight] for layer in linears(self.layers)]
+        widest = max(len(matrix) * max(matrix.shape[1:]) for matrix in matrices)
+        self.rows_per_pass = max(16, 2**20 // widest)
         self.eval()  # no dropout, until a training step asks for it
 
     def forward(
@@ -58,11 +66,7 @@ class Layers(nn.Module):
             stacked = getattr(self, name)
             return stacked if folds == ALL_FOLDS else stacked[folds]
 
-        embeddings = tensor(EMBEDDINGS)
-        x = x.expand(len(embeddings), -1, -1)
-        if embedding_rows is not None:
-            each_fold = torch.arange(len(embeddings), device=x.device).view(-1, 1, 1)
-            x = torch.cat([x, embeddings[each_fold, embedding_rows].flatten(2)], 2)
+        x = with_embeddings(x, tensor(EMBEDDINGS), embedding_rows)
         for layer in self.layers:
             match layer:
                 case Linear():
@@ -76,23 +80,52 @@ class Layers(nn.Module):
         return x
 
 
+class OwnLayers(nn.Module):
+    """What `Layers` is, for a user's own network: category embeddings, then each fold's graph."""
+
+    def __init__(self, graphs: Sequence[Graph], tensors: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.embeddings = nn.Buffer(tensors[EMBEDDINGS])
+        self.temperature = nn.Buffer(tensors[TEMPERATURE])
+        self.runners = nn.ModuleList(
+            GraphRunner(graphs[fold % len(graphs)], _part(tensors, fold_prefix(fold)))
+            for fold in range(len(self.embeddings))
+        )
+        self.rows_per_pass = min(graph["most_rows"] for graph in graphs)
+
+    def forward(self, x: Tensor, embedding_rows: Tensor | None, folds: slice) -> Tensor:
+        x = with_embeddings(x, self.embeddings[folds], embedding_rows)
+        outputs = [runner(x[i]) for i, runner in enumerate(list(self.runners)[folds])]
+        return torch.stack(outputs) / self.temperature
+
+
+def with_embeddings(x: Tensor, embeddings: Tensor, embedding_rows: Tensor | None) -> Tensor:
+    """All of a network's inputs, (folds, rows, inputs): the fixed ones, then the learnt ones."""
+    x = x.expand(len(embeddings), -1, -1)
+    if embedding_rows is None:
+        return x
+    each_fold = torch.arange(len(embeddings), device=x.device).view(-1, 1, 1)
+    return torch.cat([x, embeddings[each_fold, embedding_rows].flatten(2)], 2)
+
+
 class Network(nn.Module):
-    """Encoded rows in, predicted values out. `tensors` are a stored member's."""
+    """Encoded rows in, predicted values out. `tensors` and `graphs` are a stored member's."""
 
     rescaling: Tensor
 
-    def __init__(self, spec: Spec, task: Task, tensors: Mapping[str, Tensor]) -> None:
+    def __init__(
+        self, spec: Spec, task: Task, tensors: Mapping[str, Tensor], graphs: Sequence[Graph] = ()
+    ) -> None:
         super().__init__()
-        self.features = Features(spec, _part(tensors, "features"))
-        self.trend = Trend(trend) if (trend := _part(tensors, "trend")) else None
-        self.learnt, self.task = Layers(spec, tensors), task
+        if "graphs" in tensors:
+            graphs = json.loads(tensors["graphs"].numpy().tobytes())
+        self.features = Features(spec, _part(tensors, "features."))
+        self.trend = Trend(trend) if (trend := _part(tensors, "trend.")) else None
+        self.learnt = OwnLayers(graphs, tensors) if spec.model else Layers(spec, tensors)
+        self.task, self.rows_per_pass = task, self.learnt.rows_per_pass
         self.register_buffer("rescaling", tensors["link"])
         # Where final networks have trained on all rows, they alone serve.
         self.served_folds = slice(int(tensors.get(FIRST_SERVED, 0)), None)
-        # Few enough rows that one layer's activations stay near 4 MB, in the processor's cache.
-        matrices = [tensors[layer.weight] for layer in linears(self.learnt.layers)]
-        widest = max(len(matrix) * max(matrix.shape[1:]) for matrix in matrices)
-        self.rows_per_pass = max(16, 2**20 // widest)
 
     def forward(self, numbers: Tensor, codes: Tensor, hints: Tensor | None, folds: slice) -> Tensor:
         """The mean over these folds: (rows, outputs). `hints` are (folds, rows, hints)."""
@@ -114,7 +147,7 @@ class Blend(nn.Module):
 
     def __init__(self, model: StoredModel, task: Task) -> None:
         super().__init__()
-        networks = [Network(m.spec, task, as_tensors(m.tensors)) for m in model.members]
+        networks = [Network(m.spec, task, as_tensors(m.tensors), m.graphs) for m in model.members]
         self.networks, self.shares = nn.ModuleList(networks), [m.share for m in model.members]
         self.task, self.rows_per_pass = task, min(network.rows_per_pass for network in networks)
         self.folds, self.hints = networks[0].folds, None
@@ -151,7 +184,6 @@ def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
     return {name: torch.tensor(array) for name, array in arrays.items()}
 
 
-def _part(tensors: Mapping[str, Tensor], part: str) -> dict[str, Tensor]:
-    """Those whose name starts with `part` and a dot, under the rest of their name."""
-    prefix = f"{part}."
+def _part(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """Those whose name starts with `prefix`, under the rest of their name."""
     return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}

@@ -15,8 +15,8 @@ from ..messages import SweepError
 from .decision import MOST_PROBABLE, Decision
 from .spec import Spec
 
-# Format 2 adds text, hints, trends, the decision, intervals, and fields of the columns and the
-# target. Where one is absent, its default is what format 1 did.
+# Format 2 adds text, hints, trends, the decision, intervals, graphs, and fields of the columns and
+# the target. Where one is absent, its default is what format 1 did.
 FORMAT = 2
 MANIFEST, WEIGHTS = "model.json", "weights.safetensors"
 # These stand where a member's name does, in the names of the tensors.
@@ -31,6 +31,8 @@ class Member:
     share: float
     spec: Spec
     tensors: dict[str, np.ndarray]
+    # A user's own network, as `graph.py` runs it: one graph for all folds, or else one for each.
+    graphs: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ class StoredModel:
         tensors |= {f"{_INTERVALS}/{key}": tensor for key, tensor in self.intervals.items()}
         weights = safetensors.numpy.save(tensors)
         members = [
-            {"name": m.name, "share": m.share, "spec": m.spec.to_dict()} for m in self.members
+            {"name": m.name, "share": m.share, "spec": m.spec.to_dict()}
+            | ({"graphs": m.graphs} if m.graphs else {})
+            for m in self.members
         ]
         content = {"members": members, "encoder": self.encoder, "decision": asdict(self.decision)}
         manifest = {"format": FORMAT, "sha256": _digest(content, weights)} | content
@@ -78,10 +82,10 @@ class StoredModel:
         tensors = safetensors.numpy.load(weights)
 
         def tensors_of(owner: str) -> dict[str, np.ndarray]:
-            return {k.split("/")[1]: t for k, t in tensors.items() if k.startswith(f"{owner}/")}
+            return {k.partition("/")[2]: t for k, t in tensors.items() if k.startswith(f"{owner}/")}
 
-        def member(name: str, share: float, spec: dict[str, Any]) -> Member:
-            return Member(name, share, Spec.from_dict(spec), tensors_of(name))
+        def member(name: str, share: float, spec: dict[str, Any], graphs: Any = ()) -> Member:
+            return Member(name, share, Spec.from_dict(spec), tensors_of(name), list(graphs))
 
         members = [member(**fields) for fields in content["members"]]
         decision = Decision(**content.get("decision", {}))

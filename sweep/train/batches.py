@@ -20,6 +20,8 @@ class Batch(NamedTuple):
     y: Tensor  # (folds, 1, batch)
     share: Tensor  # (folds, 1, batch) each row's share of its batch's loss; 0 for padding
     outputs: Tensor  # (folds, outputs, batch) where a step leaves them
+    n_rows: list[int]  # for each fold, how many rows come before its padding
+    samples: Tensor  # (folds, batch) on the CPU, the sample in each place; see `Inputs`
 
 
 class Chunk(NamedTuple):
@@ -59,6 +61,7 @@ class Batches:
             self.places.append((step * n_folds + fold) * size + place)
             self.index.ravel()[self.places[-1]] = rows
             share.ravel()[self.places[-1]] = 1 / np.bincount(step)[step]
+        n_rows = np.count_nonzero(share, axis=2).tolist()  # (steps, folds)
         self.even_share = share[:, :, None]  # as if all rows counted alike
         self.share = torch.from_numpy(self.even_share * self._weights()).to(inputs.device)
         counts = torch.from_numpy((self.even_share > 0) * self._weights()).to(inputs.device)
@@ -71,6 +74,7 @@ class Batches:
         self.embedding_rows = self.share.new_empty(*shape, size, n_embedded, dtype=torch.int64)
         y = inputs.y.new_empty(*shape, 1, size)
         outputs = self.share.new_empty(*shape, inputs.n_outputs, size)
+        samples = torch.from_numpy(self.index)  # a view, so it follows each shuffle
         slots = [
             Batch(
                 x,
@@ -79,14 +83,18 @@ class Batches:
                 y[i],
                 self.share[i],
                 outputs[i],
+                n_rows[i],
+                samples[i],
             )
             for i, x in enumerate(self.x)
         ]
         self.example = slots[0]
         self._chunks: dict[int, Chunk] = {}  # by their first step
         for first in range(0, self.n_steps, len(slots)):
-            shares = self.share[first : first + len(slots)]
-            batches = [slot._replace(share=s) for slot, s in zip(slots, shares, strict=False)]
+            batches = [
+                slot._replace(share=self.share[step], n_rows=n_rows[step], samples=samples[step])
+                for step, slot in zip(range(first, self.n_steps), slots, strict=False)
+            ]
             n = len(batches)
             self._chunks[first] = Chunk(
                 batches, y[:n], outputs[:n], row_weights[first : first + n].view(-1)

@@ -38,6 +38,8 @@ from sweep.train.step import Weights
 
 def can_train(spec: Spec) -> bool:
     """False for a layer, an activation or a loss that has no explicit backward yet."""
+    if spec.model:
+        return False
     return spec.loss in LOSS_GRADIENTS and all(
         layer.name in ACTIVATION_LAYERS
         if isinstance(layer, Activation)

@@ -1,18 +1,35 @@
 """Fits a network's fixed front to the seen rows, and hands training its inputs and targets."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from sweep.model.features import Features, scaled
+from sweep.model.layers import EMBEDDING_SIZE
 from sweep.model.network import ALL_FOLDS
 from sweep.model.spec import Spec
 from sweep.model.task import LOG_HEADROOM, Regression, above
 from sweep.model.trend import Trend
 from sweep.train.dataset import Dataset
+from sweep.train.trends import fit_trend
 from sweep.train.views import category_views, curved_hints, used_hints
 
 CACHE_BYTES = 384 * 2**20  # inputs larger than this are computed batch by batch
+
+
+def count_inputs(data: Dataset, spec: Spec, features: Features | None = None) -> int:
+    """Of a network's first layer: the fixed inputs, and the categories' learnt embeddings."""
+    if features is None:  # chance has a say in their values, but not in their number
+        spec = replace(spec, **data.task.fixed_keys)
+        features = fit_features(data, spec, fit_trend(data, spec), np.random.default_rng(0))
+    return features.width + EMBEDDING_SIZE * len(features.embedded)
+
+
+def embedded_levels(data: Dataset, spec: Spec) -> np.ndarray:
+    """How many levels each category has that gets a learnt embedding."""
+    return data.cardinalities[category_views(data, spec)[1]]
 
 
 def fit_features(

@@ -78,9 +78,10 @@ class Muon:
     """Orthogonalised momentum for the hidden layers' matrices, and AdamW for the rest."""
 
     def __init__(self, spec: Spec, weights: Weights, dtype: torch.dtype) -> None:
-        names = weights.matrices[:-1]
+        names = weights.hidden
         n = sum(math.prod(weights.shapes[name]) for name in names)  # they come first
-        self.rest = Adam(spec, weights.flat[n:], weights.grad[n:])
+        rest = slice(n, weights.n_trained)
+        self.rest = Adam(spec, weights.flat[rest], weights.grad[rest])
         self.spec, self.flat, self.grad = spec, weights.flat[:n], weights.grad[:n]
         self.velocity = torch.zeros_like(self.flat)
         self.dtype = dtype  # of its matmuls
@@ -121,6 +122,6 @@ def optimizer_for(spec: Spec, weights: Weights, dtype: torch.dtype = torch.float
         optimizer = Muon(spec, weights, dtype)
     else:
         kind: Any = {"adam": Adam, "adamw": Adam, "sgd": SGD, "rmsprop": RMSprop}[spec.optimizer]
-        optimizer = kind(spec, weights.flat, weights.grad)
+        optimizer = kind(spec, weights.flat[: weights.n_trained], weights.grad[: weights.n_trained])
     is_sparse = spec.sparsity and weights.matrices
     return WithSparsity(optimizer, weights, spec.sparsity) if is_sparse else optimizer

@@ -1,6 +1,6 @@
-"""What the loop asks of a training step, and the step that works for any module: autograd.
+"""What the loop asks of a training step, and the step that trains our layers under autograd.
 
-The other step is `explicit.py`, the fast path for our own layers.
+The others are `explicit.py`, the fast path for our own layers, and `own_step.py`, for a user's.
 """
 
 import math
@@ -27,12 +27,20 @@ class Weights:
         device: torch.device,
         matrices: Sequence[str] = (),
         transposed: str = "",
+        hidden: Sequence[str] = (),
+        statistics: Sequence[str] = (),
     ) -> None:
         """`matrices` names the linear layers' weights, in order. The first is what `sparsity` acts
         on, and all but the last are Muon's. The one that is `transposed` lies so in memory.
+
+        A user's network has no such order, so it names Muon's as `hidden`. Its `statistics` are
+        averaged and kept with the weights, but lie after `n_trained`, where no optimizer steps.
         """
         self.matrices, self.transposed = matrices, transposed
-        self.shapes = {name: shapes[name] for name in (*matrices, *shapes)}
+        self.hidden = hidden or matrices[:-1]
+        trained = [name for name in shapes if name not in statistics]
+        self.shapes = {name: shapes[name] for name in (*hidden, *matrices, *trained, *statistics)}
+        self.n_trained = sum(math.prod(shapes[name]) for name in trained)
         self.flat = torch.zeros(sum(map(math.prod, shapes.values())), device=device)
         self.grad = torch.zeros_like(self.flat)
 
@@ -84,7 +92,7 @@ class Step(Protocol):
 
 
 class AutogradStep:
-    """Trains any module from (folds, batch, inputs) to (folds, batch, outputs)."""
+    """Trains `Layers`, from (folds, batch, inputs) to (folds, batch, outputs)."""
 
     def __init__(self, module: nn.Module, loss: BatchLoss, matrices: Sequence[str] = ()) -> None:
         self.module, self.loss = module.train(), loss
@@ -109,14 +117,14 @@ class AutogradStep:
         self.module.eval()
         for chunk in batches.chunks():
             for batch in chunk.batches:
-                outputs = torch.func.functional_call(self.module, parameters, _arguments(batch))
+                with torch.no_grad():
+                    outputs = torch.func.functional_call(self.module, parameters, _arguments(batch))
                 batch.outputs.copy_(outputs.mT)
             yield chunk
         self.module.train()
 
     def keep(self, flat: Tensor) -> None:
-        buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-        self.kept = buffers | self.weights.views(flat.clone())
+        self.kept = self.weights.views(flat.clone())
 
     def kept_tensors(self) -> dict[str, Tensor]:
         return self.kept

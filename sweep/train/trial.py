@@ -1,21 +1,27 @@
 """One trial, from its plan to its result: build, train, then score the module that will serve."""
 
+import json
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
+from torch import nn
 
-from sweep.model.layers import EMBEDDING_SIZE, FIRST_SERVED, layers_of, linears
+from sweep.model.layers import EMBEDDINGS, FIRST_SERVED, TEMPERATURE, layers_of, linears
 from sweep.model.network import Layers, Network, as_tensors
 from sweep.model.task import above, factor_for_mape
 from sweep.train import explicit
 from sweep.train.batches import Batches
 from sweep.train.dataset import Dataset
-from sweep.train.inputs import Inputs, fit_features, fit_target
+from sweep.train.inputs import Inputs, count_inputs, embedded_levels, fit_features, fit_target
 from sweep.train.loop import train
 from sweep.train.losses import batch_loss
+from sweep.train.own_network import checked_graph, count_weights, seeded
+from sweep.train.own_step import OwnStep, new_modules
 from sweep.train.plan import History, TrialPlan, TrialResult
 from sweep.train.scoring import score
 from sweep.train.step import AutogradStep, Step, initial_tensors
@@ -33,7 +39,8 @@ def run_trial(
     # The study applies these too. Here they hold for a plan that comes from anywhere else.
     plan = replace(plan, spec=replace(plan.spec, **data.task.fixed_keys))
     # Inference mode turns off autograd's bookkeeping, of which the explicit backward needs none.
-    with torch.inference_mode(explicit.can_train(plan.spec)):
+    is_explicit = explicit.can_train(plan.spec)
+    with torch.inference_mode(is_explicit), nullcontext() if is_explicit else seeded(plan.seed):
         trial = Trial(data, plan)
         if plan.max_weights and trial.n_weights > plan.max_weights:
             note = f"its {trial.n_weights:,} weights are more than --max-weights"
@@ -52,44 +59,69 @@ def run_trial(
 class Trial:
     """What the loop needs: a step, the batches that it trains on, and the validation."""
 
+    step: Step
+
     def __init__(self, data: Dataset, plan: TrialPlan) -> None:
-        spec, rng, n_outputs = plan.spec, np.random.default_rng(plan.seed), data.task.n_outputs
-        self.data, self.trend = data, fit_trend(data, spec)
-        self.features = fit_features(data, spec, self.trend, rng)
-        y, self.rescaling = fit_target(data, spec, self.trend, plan.metric)
-        embedded_levels = data.cardinalities[self.features.embedded.numpy()]
-        self.n_inputs = self.features.width + EMBEDDING_SIZE * len(embedded_levels)
-        self.layers = layers_of(spec, self.n_inputs, n_outputs)
-        tensors = initial_tensors(self.layers, data.n_folds, int(embedded_levels.sum()), plan.seed)
-        self.n_weights = sum(tensor.numel() for tensor in tensors.values())
-
-        batch_rows = spec.batch_rows(data.n_train_rows)
-        is_explicit = explicit.can_train(spec)
-        dtype = explicit.precision(plan, self.layers, batch_rows * data.n_folds)
-        inputs = Inputs(
-            data, self.features, self.trend, y, dtype if is_explicit else torch.float32, plan.device
-        )
-        self.batches = Batches(inputs, data.train_rows, batch_rows, rng)
-        # With no backward to do, larger batches are quicker, for as long as they fit in the cache.
-        widest = max(self.features.width, *spec.widths, n_outputs)
-        large_batch_rows = max(batch_rows, 2**17 // (data.n_folds * widest))
-        self.validation = Validation(data, inputs, large_batch_rows, self.rescaling, plan)
-
-        self.step: Step
-        if is_explicit:
-            self.step = explicit.ExplicitStep(spec, self.layers, tensors, self.batches, rng)
+        spec, self.rng = plan.spec, np.random.default_rng(plan.seed)
+        self.data, self.plan, self.trend = data, plan, fit_trend(data, spec)
+        self.features = fit_features(data, spec, self.trend, self.rng)
+        self.y, self.rescaling = fit_target(data, spec, self.trend, plan.metric)
+        self.n_inputs = count_inputs(data, spec, self.features)
+        self.n_levels = int(embedded_levels(data, spec).sum())
+        self.batch_rows = spec.batch_rows(data.n_train_rows)
+        if plan.build:
+            self._prepare_own_network(partial(plan.build, self.n_inputs, data.task.n_outputs))
         else:
-            torch.manual_seed(plan.seed)  # for its dropout
+            self._prepare_our_layers()
+
+    def _prepare_our_layers(self) -> None:
+        data, plan, spec = self.data, self.plan, self.plan.spec
+        self.layers = layers_of(spec, self.n_inputs, data.task.n_outputs)
+        tensors = initial_tensors(self.layers, data.n_folds, self.n_levels, plan.seed)
+        self.n_weights = sum(tensor.numel() for tensor in tensors.values())
+        widest = max(self.features.width, *spec.widths, data.task.n_outputs)
+        rows_in_cache = 2**17 // (data.n_folds * widest)
+        if explicit.can_train(spec):
+            dtype = explicit.precision(plan, self.layers, self.batch_rows * data.n_folds)
+            self._prepare_batches(dtype, rows_in_cache)
+            self.step = explicit.ExplicitStep(spec, self.layers, tensors, self.batches, self.rng)
+        else:
+            self._prepare_batches(torch.float32, rows_in_cache)
             matrices = [layer.weight for layer in linears(self.layers)]
             loss = batch_loss(data.task, spec, self.rescaling)
             self.step = AutogradStep(Layers(spec, tensors).to(plan.device), loss, matrices)
 
+    def _prepare_own_network(self, build: Callable[[], nn.Module]) -> None:
+        data, spec, checked = self.data, self.plan.spec, build()
+        graph = checked_graph(checked, self.n_inputs, data.task.n_outputs)
+        self.n_weights = count_weights(data, spec, checked)
+        self._prepare_batches(torch.float32, graph["most_rows"] // 2)
+        modules = new_modules(build, data.n_folds, checked)
+        embeddings = initial_tensors([], data.n_folds, self.n_levels, self.plan.seed)[EMBEDDINGS]
+        sample = next(self.validation.train_sample.chunks()).batches[0]
+        self.step = OwnStep(
+            modules, embeddings, batch_loss(data.task, spec, self.rescaling), sample
+        )
+
+    def _prepare_batches(self, dtype: torch.dtype, rows_in_cache: int) -> None:
+        inputs = Inputs(self.data, self.features, self.trend, self.y, dtype, self.plan.device)
+        self.batches = Batches(inputs, self.data.train_rows, self.batch_rows, self.rng)
+        # With no backward to do, larger batches are quicker, for as long as they fit in the cache.
+        large_batch_rows = max(self.batch_rows, rows_in_cache)
+        self.validation = Validation(self.data, inputs, large_batch_rows, self.rescaling, self.plan)
+
     def kept_tensors(self) -> dict[str, np.ndarray]:
         """The best epoch's networks, as a model stores them."""
-        learnt, last = self.step.kept_tensors(), linears(self.layers)[-1]
+        learnt = self.step.kept_tensors()
         # Averaging the folds softens their answer too, so there half the correction is best.
         temperature = self.validation.kept_temperature ** (1 if self.data.n_served == 1 else 0.5)
-        calibrated = {name: learnt[name] / temperature for name in (last.weight, last.bias)}
+        if isinstance(self.step, OwnStep):  # it has no known last layer to divide
+            calibrated = {TEMPERATURE: torch.tensor(temperature)}
+            text = bytearray(json.dumps(self.step.graphs).encode())
+            calibrated["graphs"] = torch.frombuffer(text, dtype=torch.uint8)
+        else:
+            last = linears(self.layers)[-1]
+            calibrated = {name: learnt[name] / temperature for name in (last.weight, last.bias)}
         fixed = {f"features.{name}": tensor for name, tensor in self.features.state_dict().items()}
         if self.trend:
             fixed |= {f"trend.{name}": tensor for name, tensor in self.trend.state_dict().items()}
