@@ -11,7 +11,7 @@ import numpy as np
 from sweep.messages import InputError, SweepError
 from sweep.model.decision import Decision
 from sweep.model.predictor import Predictor
-from sweep.promotion.calibration import calibrate
+from sweep.promotion.assembly import completed
 from sweep.promotion.tags import CUT_TAG, POSITIVE_TAG, THRESHOLD_TAG
 from sweep.search.ensemble import blended
 from sweep.search.resume import log_what_is_left
@@ -90,7 +90,7 @@ class Candidate:
 
     @cached_property
     def data(self) -> Dataset:
-        return self.sweep.folder.dataset()
+        return self.sweep.folder.dataset(with_code=True)
 
     @cached_property
     def experiment(self) -> Experiment:
@@ -100,10 +100,8 @@ class Candidate:
     def model(self) -> Predictor:
         if not self.experiment.is_active(self.run_id):
             raise InputError(f"{self} was deleted in MLflow. Restore it there, or choose another.")
-        intervals = calibrate(self.data, self.predictions("val"))
-        tensors = intervals.to_tensors() if intervals else {}
         trained = self.experiment.model(self.run_id)
-        return Predictor(replace(trained, decision=self.decision, intervals=tensors))
+        return completed(trained, self.sweep.folder, self.members, self.decision)
 
     @cached_property
     def test(self) -> Scores:

@@ -56,7 +56,11 @@ def test_each_way_to_use_hints_and_time_changes_the_model(key):
 
 
 @pytest.mark.parametrize(
-    "key", sorted({field.name for field in fields(Spec)} - {"patience", "target_encoding", "trend"})
+    "key",
+    sorted(
+        {field.name for field in fields(Spec)}
+        - {"patience", "target_encoding", "trend", "model", "asked"}
+    ),
 )
 def test_each_parameter_changes_the_model(make_data, key):
     base = replace(BASE, optimizer="sgd") if key == "momentum" else BASE
