@@ -51,14 +51,14 @@ class Delimited:
         self._cell_start = rf"(?:{_LINE_START}|(?<={re.escape(self.separator)}))"
         head = "".join(lines)
         unquoted = re.sub(f'{self._cell_start}{_QUOTED}"', "", head)
-        self._is_padded = self.separator == " " or f'{self.separator} "' in unquoted
+        self.is_padded = self.separator == " " or f'{self.separator} "' in unquoted
         reader = csv.reader(io.StringIO(self._unpadded(head), newline=""), delimiter=self.separator)
         rows, last_lines = [], [0]
         for row in reader:
             rows.append(row)
             last_lines.append(reader.line_num)
         self.layout = find_layout(rows, options)
-        self._lines_above = last_lines[self.layout.start]
+        self.lines_above = last_lines[self.layout.start]
         self._bytes_done = 0  # below those lines
         self._n_short = self._first_short_line = 0
 
@@ -74,7 +74,7 @@ class Delimited:
     def frames(self) -> Iterator[pd.DataFrame]:
         size = min(max(_LINES_PER_BLOCK * self._longest_line, _BLOCK_BYTES), 16 * _BLOCK_BYTES)
         pending = b""
-        pieces = chain(self.source.utf8_pieces(self._lines_above, size), [b""])
+        pieces = chain(self.source.utf8_pieces(self.lines_above, size), [b""])
         for piece, following in pairwise(pieces):
             pending += piece
             last_line_end = pending.rfind(b"\n") + 1 or pending.rfind(b"\r") + 1
@@ -82,7 +82,7 @@ class Delimited:
             if not end:
                 continue
             block = pending[:end]
-            if self._is_padded:
+            if self.is_padded:
                 block = self._unpadded(block.decode()).encode()
             table = self._table(block, is_last=not following or end > _LONGEST_CELL + size)
             if table is not None:  # else the block ends within a cell, so it grows
@@ -91,7 +91,7 @@ class Delimited:
 
     def _unpadded(self, text: str) -> str:
         """Without the spaces that pad cells, or Arrow would not see the quotes in `1, "a, b"`."""
-        if not self._is_padded:
+        if not self.is_padded:
             return text
         if self.separator == " ":
             return _single_spaced(text)
@@ -189,8 +189,8 @@ class Delimited:
     def _line_number(self, block: str, place: int) -> int:
         """In the file, of a place in the current block. It reads again, but only for a message."""
         with self.source.text() as file:
-            number, n_left = self._lines_above + 1, self._bytes_done
-            for line in islice(file, self._lines_above, None):
+            number, n_left = self.lines_above + 1, self._bytes_done
+            for line in islice(file, self.lines_above, None):
                 if n_left <= 0:
                     break
                 number, n_left = number + 1, n_left - len(line.encode())

@@ -14,7 +14,7 @@ from sweep.files.layout import Layout, is_value
 from sweep.messages import counted
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean)( ?:| \(.*\))?", re.I)
-_BLANK, _HEADER, _REMARK, _TOTAL_ROW = "blank row", "repeated header", "remark", "closing total"
+_BLANK, _HEADER, _REMARK, TOTAL_ROW = "blank row", "repeated header", "remark", "closing total"
 
 # Given one row that looks like a remark or a total, a model says whether it could be data.
 CouldBeData = Callable[[pd.DataFrame], bool]
@@ -57,9 +57,9 @@ def data_rows(
     if lone and len(full):
         _add_remarks(junk, lone, frame.iloc[full, 0], int(full[-1]))
     if last and len(full) > 2 and _is_total(frame, full):
-        junk[int(full[-1])] = _TOTAL_ROW
+        junk[int(full[-1])] = TOTAL_ROW
     if could_be_data:
-        doubtful = [row for row, what in junk.items() if what in (_REMARK, _TOTAL_ROW)]
+        doubtful = [row for row, what in junk.items() if what in (_REMARK, TOTAL_ROW)]
         for row in filter(lambda row: could_be_data(frame.iloc[row : row + 1]), doubtful):
             del junk[row]
     left_out.kinds |= {left_out.n_read + row: what for row, what in junk.items()}

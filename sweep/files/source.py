@@ -109,7 +109,7 @@ class Source:
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
-        encoding = self._encoding
+        encoding = self.encoding
         with self.binary() as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             yield text
 
@@ -117,7 +117,7 @@ class Source:
         """The text below some lines, as UTF-8, in pieces that may end anywhere."""
         with self.text() as text:
             above = "".join(islice(text, n_lines_above))
-            if self._encoding != "utf_8_sig":
+            if self.encoding != "utf_8_sig":
                 yield from iter(lambda: text.read(size).encode(), b"")
                 return
         with self.binary() as stream:  # decoding and encoding again would take a quarter longer
@@ -126,7 +126,7 @@ class Source:
             yield from iter(lambda: stream.read(size), b"")
 
     @cached_property
-    def _encoding(self) -> str:
+    def encoding(self) -> str:
         # The sample is the first stretch that is not plain ASCII, however far in that is.
         with self.binary() as stream:
             while (sample := stream.read(_SAMPLE_BYTES)).isascii() and b"\0" not in sample:
@@ -156,7 +156,7 @@ class Source:
     def undecodable(self) -> InputError:
         """The error for a file that could not be decoded, with the first line at fault."""
         with self.binary() as stream:
-            text = io.TextIOWrapper(stream, self._encoding, "replace", newline="")
+            text = io.TextIOWrapper(stream, self.encoding, "replace", newline="")
             number = next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
         return InputError(
             f"Line {number:,} of {self.shown} has a damaged character, or one in another encoding. "

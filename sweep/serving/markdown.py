@@ -39,12 +39,12 @@ def trained_on(column: Column, example: Mapping[str, Any]) -> str:
     if n_labels > _SHOWN_LEVELS or n_labels > len(labels):
         return counted(n_labels, "label")
     if column.boolean:
-        spellings = _yes_and_no_like(str(example[column.name]))
+        spellings = yes_and_no_like(str(example[column.name]))
         labels = [spellings.get(label, label) for label in labels]
     return ", ".join(map(code, labels)) or "only rare labels"
 
 
-def _yes_and_no_like(commonest: str) -> dict[str, str]:
+def yes_and_no_like(commonest: str) -> dict[str, str]:
     """How a table spelt the levels `true` and `false`.
 
     A model holds the spelling of the commoner one only. The other is its opposite, in its case.
