@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sweep import __version__
-from sweep.cli import browse, inspect, predict, promote, run, show
+from sweep.cli import browse, experiments, inspect, predict, promote, run, show
 from sweep.messages import InputError, SweepError, printable
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ app.command()(run.resume)
 app.command()(inspect.inspect)
 app.command("list")(show.list_all)
 app.command()(show.show)
+app.command()(experiments.rerun)
+app.command()(experiments.compare)
 app.command()(browse.ui)
 app.command()(browse.report)
 app.command()(promote.promote)

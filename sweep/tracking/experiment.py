@@ -23,6 +23,7 @@ from sweep.tracking import (
     lookup,
     naming,
     presentation,
+    reruns,
     runs,
     store,
     view,
@@ -100,7 +101,7 @@ class Experiment:
         experiment_id = next(naming.experiments_named(self.client, self.sweep.name, tags, location))
         note = experiment_description.first(self.sweep, experiment_id)
         self.client.set_experiment_tag(experiment_id, runs.NOTE, note)
-        for key, value in view.saved_views(self.sweep, []).items():
+        for key, value in (self.sweep.tags | view.saved_views(self.sweep, [])).items():
             self.client.set_experiment_tag(experiment_id, key, value)
         self.folder.save_experiment_id(experiment_id)
         return experiment_id
@@ -150,19 +151,23 @@ class Experiment:
         """Updates the description, the saved view, and what else there is for people to see."""
         presentation.present(self.client, self.id, Standings(self.folder))
 
+    def _restore(self) -> None:
+        if self.was_deleted:  # to go on with a sweep is to want it back
+            self.client.restore_experiment(self.id)
+            self.was_deleted = False
+
     def _reopen(self) -> None:
         """Before the first new result, which may outdate the report of an earlier stop."""
         if self._is_reopened:
             return
-        if self.was_deleted:  # to go on with a sweep is to want it back
-            self.client.restore_experiment(self.id)
-            self.was_deleted = False
+        self._restore()
         note = self.client.get_experiment(self.id).tags.get(runs.NOTE, "")
         if experiment_description.linked_summary(note, self.id):
             self.present()
         self._is_reopened = True
 
     def log_trial(self, number: int) -> None:
+        """What MLflow lacks of a trial: its own run, and those of `sweep rerun`."""
         trial, model = self.folder.trial(number), self.folder.model_path(number)
         if trial.run_id is None:
             self._reopen()
@@ -173,6 +178,13 @@ class Experiment:
             run_id = write(run, model if trial.state == "complete" else None)
             self.folder.save_trial(trial.but(run_id=run_id))
         shutil.rmtree(model, ignore_errors=True)
+        self._log_reruns(number)
+
+    def _log_reruns(self, number: int | None = None) -> None:
+        for rerun in reruns.unlogged(self.folder, number):
+            self._restore()
+            run_id = self._log(reruns.as_run(self.sweep, rerun))
+            reruns.save(self.folder, rerun.but(run_id=run_id))
 
     def run(self, run_id: str) -> Run | None:
         """None once `mlflow gc` has removed it."""
@@ -221,6 +233,7 @@ class Experiment:
             return
         if outcome.ensemble:
             outcome = outcome.but(ensemble=self._log_ensemble(outcome.ensemble))
+        self._log_reruns()
         trials = self.folder.trials()
         self._retire_runs({trial.run_id for trial in trials})
         self._retire_ensembles(outcome.ensemble.run_id if outcome.ensemble else None)

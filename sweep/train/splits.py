@@ -66,7 +66,7 @@ def _log_share(column: np.ndarray) -> np.ndarray:
     return np.log(counts / len(column))[index]
 
 
-def _joined(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def joined_units(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The finest grouping that keeps both groupings whole."""
     from scipy.sparse import coo_array, csgraph
 
@@ -82,7 +82,7 @@ def units_of_test_file(
     """For each row of a separate test table, the set of rows that it is resampled with."""
     units = copies(columns, y)
     if groups is not None:
-        units = _joined(units, groups)
+        units = joined_units(units, groups)
     return units if times is None else _time_blocks(units, times)
 
 
@@ -131,7 +131,7 @@ def split_rows(
     if n_copies := n - int(units.max()) - 1:
         notes.append(f"{n_copies:,} rows repeat another; copies stay on one side of every split.")
     if groups is not None:
-        units = _joined(units, groups)
+        units = joined_units(units, groups)
     n_units = int(units.max()) + 1
     if groups is not None and n_units < 3:
         raise InputError(f"--group-by leaves {n_units} separate groups; it needs at least 3.")
