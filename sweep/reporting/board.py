@@ -7,7 +7,17 @@ from sweep.messages import counted
 from sweep.tracking import sentences
 from sweep.tracking.records import CutRecord, Scores, rank_of
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import blend_name, headline_metrics, metric_name, number, probability
+from sweep.tracking.text import (
+    blend_name,
+    has_own_network,
+    headline_metrics,
+    metric_name,
+    number,
+    probability,
+    shape,
+    users_note,
+    users_tags,
+)
 
 SHOWN = 10
 CUT_COLUMNS = ("chosen for", "cut", "flagged", "recall", "precision")
@@ -19,7 +29,8 @@ class Row:
     state: str
     is_winner: bool
     scores: list[str]  # as `score_columns` names them
-    widths: str
+    weights: str  # their number, over all folds and members
+    shape: str
     optimizer: str = ""
     lr: str = ""
     epochs: str = ""
@@ -30,6 +41,16 @@ def title(sweep: Standings) -> str:
     others = ", ".join(f"{n:,} {state}" for state, n in states.items() if state != "complete")
     trials = counted(len(sweep.trials), "trial")
     return f"{sweep.state}, {trials}" + (f" ({others})" if others else "")
+
+
+def labels(sweep: Standings) -> list[str]:
+    """The user's note and tags, a line each."""
+    note, tags = users_note(sweep.record.note), users_tags(sweep.record.tags)
+    return [f"{name}: {text}" for name, text in (("Note", note), ("Tags", tags)) if text]
+
+
+def shape_column(sweep: Standings) -> str:
+    return "network" if has_own_network(sweep.record) else "widths"
 
 
 def score_columns(sweep: Standings) -> list[tuple[str, str]]:
@@ -55,7 +76,8 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
             "deleted" if trial.run_deleted else trial.state,
             trial.name == winner,
             scores(val=trial.val, train=trial.train),
-            trial.spec.shape,
+            _weights(trial.n_weights),
+            shape(trial.spec),
             trial.params["optimizer"],
             f"{trial.params['lr']:.2g}",
             str(trial.epochs_trained),
@@ -64,11 +86,17 @@ def rows(sweep: Standings, most: int = SHOWN) -> list[Row]:
     ]
     if blend := sweep.outcome and sweep.outcome.ensemble:
         wins, shown_scores = winner == "ensemble", scores(val=blend.val, train=blend.train)
-        row = Row("ensemble", "complete", wins, shown_scores, blend_name(blend.members))
+        weights = _weights(sweep.weights_of(blend))
+        row = Row("ensemble", "complete", wins, shown_scores, weights, blend_name(blend.members))
         rank = rank_of(blend.val, record.objective)
         n_better = sum(rank_of(t.val, record.objective) <= rank for t in shown if t.has_model)
         found.insert(0 if wins else max(1, n_better), row)
     return found
+
+
+def _weights(n_weights: int) -> str:
+    """A trial that ended before its network was built has no number."""
+    return f"{n_weights:,}" if n_weights else "-"
 
 
 @dataclass(frozen=True)

@@ -76,7 +76,7 @@ class Chart:
     @property
     def key(self) -> list[tuple[str, str, str]]:
         """The name, symbol and colour of each labelled line, for one legend above all panels."""
-        symbols = {"o": "●", "v": "▼", "*": "★", "-": "━", "--": "╍"}
+        symbols = {"o": "●", "v": "▼", "*": "★", "s": "□", "D": "◇", "-": "━", "--": "╍"}
         found = {}
         for panel in self.panels:
             for line in panel.axes.lines:

@@ -1,21 +1,24 @@
 """Which hyperparameters mattered, and which ranges were too narrow."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from optuna.distributions import FloatDistribution, IntDistribution, json_to_distribution
 from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
 
 from sweep.model.metrics import Objective
-from sweep.model.spec import KEYS, Spec
+from sweep.model.spec import KEYS, Key, Spec
 from sweep.search.domains import Domain, Range
-from sweep.tracking.records import TrialRecord
+from sweep.tracking.records import TrialRecord, rank_of
 
 ENOUGH_TRIALS = 20  # with fewer, luck ranks the hyperparameters
 EDGE = 0.12  # the share of a range, at each end, that counts as its edge
 SHUFFLES = 5
+_ANY_AMOUNT = Key(kind=float)  # from 0 up, as nearly all that a network asks for are
 
 
 @dataclass(frozen=True)
@@ -25,15 +28,45 @@ class Axis:
     name: str
     domain: Domain
     values: list[Any]  # one for each trial; None where it had no effect
+    is_asked: bool = False  # by a user's own network, so it is none of `KEYS`, whatever its name
+
+
+def has_trained(trial: TrialRecord) -> bool:
+    """One that failed, or was pruned before it began, tells nothing of its hyperparameters."""
+    return trial.state != "failed" and (trial.state != "pruned" or trial.epochs_trained > 0)
 
 
 def axes(trials: list[TrialRecord], domains: dict[str, Domain]) -> list[Axis]:
+    """Those that a user's own network asked for, and then those of `domains`."""
     specs = [trial.spec for trial in trials]
-    found = (
+    found = [
+        Axis(name, _asked_from(name, trials), [_asked(name, spec) for spec in specs], is_asked=True)
+        for name in dict.fromkeys(name for spec in specs for name in spec.asked)
+    ]
+    found += [
         Axis(name, domain, [_value(name, spec) for spec in specs])
         for name, domain in domains.items()
-    )
+    ]
     return [axis for axis in found if len(set(axis.values) - {None}) > 1]
+
+
+def _asked(name: str, spec: Spec) -> float | str | None:
+    """A number, or a word for any other value, such as `None` or `True`. None if not asked for."""
+    if name not in spec.asked:
+        return None
+    value = spec.asked[name]
+    return value if type(value) in (int, float) and math.isfinite(value) else str(value)
+
+
+def _asked_from(name: str, trials: list[TrialRecord]) -> Domain:
+    """The range that covers those of all trials, which may differ. A choice gives an empty list."""
+    stored = {trial.distributions[name] for trial in trials if name in trial.distributions}
+    distributions = [json_to_distribution(each) for each in stored]
+    ranges = [d for d in distributions if isinstance(d, FloatDistribution | IntDistribution)]
+    if not ranges or len(ranges) < len(distributions):
+        return []
+    low, high = min(each.low for each in ranges), max(each.high for each in ranges)
+    return Range(low, high, all(each.log for each in ranges))
 
 
 def _value(name: str, spec: Spec) -> Any:
@@ -54,7 +87,7 @@ def importances(
     """
     if len(trials) < ENOUGH_TRIALS or not varied:
         return {}
-    worst_if_none = [objective.sign * t.val[objective.name] if t.val else np.inf for t in trials]
+    worst_if_none = [rank_of(trial.val, objective)[0] for trial in trials]
     y, rng = rankdata(worst_if_none), np.random.default_rng(0)
     blocks = [_inputs(axis) for axis in varied]
     x, owner = np.hstack(blocks), np.repeat(range(len(blocks)), [b.shape[1] for b in blocks])
@@ -89,7 +122,7 @@ class Edge:
     name: str
     end: str  # "top" or "bottom"
     domain: Range
-    setting: str  # for `--set`
+    setting: str | None  # for `--set`; None where only the user's code knows what is allowed
 
 
 def edges(trials: list[TrialRecord], varied: list[Axis]) -> list[Edge]:
@@ -103,7 +136,7 @@ def _edge(axis: Axis, n_best: int) -> Edge | None:
     best = [value for value in axis.values[:n_best] if isinstance(value, int | float)]
     if not isinstance(domain := axis.domain, Range) or len(best) < max(3, n_best / 2):
         return None
-    low, high, key = domain.min, domain.max, KEYS[axis.name]
+    low, high, key = domain.min, domain.max, _ANY_AMOUNT if axis.is_asked else KEYS[axis.name]
     scale = np.log if domain.log else np.asarray
     place = np.interp(scale(np.clip(best, low, high)), scale([low, high]), [0, 1])
     if np.mean(place >= 1 - EDGE) >= 0.6 and high < key.high:
@@ -112,6 +145,8 @@ def _edge(axis: Axis, n_best: int) -> Edge | None:
         end, low = "bottom", low / 4 if domain.log else low - (high - low) / 2
     else:
         return None
+    if axis.is_asked:
+        return Edge(axis.name, end, domain, None)
     low, high = max(low, key.low), min(high, key.high)
     if key.kind is int:
         return Edge(axis.name, end, domain, f"{axis.name}={int(low)}..{int(np.ceil(high))}")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from sweep.messages import printable
+from sweep.tracking.text import cut
 
 LONGEST_LEAD = 8  # characters of a word that are kept ahead of the one at which two names differ
 
@@ -15,7 +16,7 @@ def shortened(names: Iterable[object], longest: int) -> list[str]:
     words at which it differs from the others: `How satis…delivery`.
     """
     whole = [printable(name) for name in names]
-    ends_cut = [_cut(name, longest) for name in whole]
+    ends_cut = [cut(name, longest) for name in whole]
     labels = []
     for name, label in zip(whole, ends_cut, strict=True):
         if len(name) > longest and ends_cut.count(label) > 1:
@@ -24,11 +25,7 @@ def shortened(names: Iterable[object], longest: int) -> list[str]:
     if max(Counter(labels).values(), default=1) == 1:
         return labels
     # There is no room for all the differences, so only a number can tell the names apart.
-    return [_cut(f"{number}. {label}", longest) for number, label in enumerate(labels, 1)]
-
-
-def _cut(name: str, longest: int) -> str:
-    return name if len(name) <= longest else name[: longest - 1] + "…"
+    return [cut(f"{number}. {label}", longest) for number, label in enumerate(labels, 1)]
 
 
 def _around_differences(name: str, others: list[str], longest: int) -> str:
@@ -45,7 +42,7 @@ def _around_differences(name: str, others: list[str], longest: int) -> str:
         if len(_with_only(name, kept | {place})) > longest:
             break
         kept = kept | {place}
-    return _cut(_with_only(name, kept), longest)
+    return cut(_with_only(name, kept), longest)
 
 
 def _first_difference(name: str, other: str) -> int:

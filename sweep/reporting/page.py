@@ -17,6 +17,7 @@ from sweep.reporting import (
     influence,
     network_plot,
     search_plots,
+    sizes,
 )
 from sweep.reporting.canvas import Chart
 from sweep.reporting.confusion import Confusion
@@ -45,12 +46,14 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
     data = sweep.folder.dataset()
     # Until a sweep has chosen its winner, no one looks at the test rows.
     part = "test" if sweep.scored_part == "test" else "val"
-    tried = [trial for trial in sweep.ranked if trial.state != "failed"]
-    varied = influence.axes(tried, sized_domains(Space().changed(sweep.record.space), data))
+    tried = [trial for trial in sweep.ranked if influence.has_trained(trial)]
+    varied = influence.axes(tried, sized_domains(Space.of(sweep.record), data))
+    smallest = sizes.smallest_near_best(sweep)
     with without_autologging():
         shares = influence.importances(tried, varied, sweep.record.objective)
         rival = None
-        if sweep.outcome and sweep.winner:
+        # Boosting learns the mean, which is no rival to what a user's loss may ask: a quantile.
+        if sweep.outcome and sweep.winner and "loss" not in sweep.record.functions:
             rival = boosting.score_boosting(data, sweep.metric, part == "test", sweep.record.cut)
     varied.sort(key=lambda axis: -shares.get(axis.name, 0))
     reliance = columns.reliance(model, data) if model else None
@@ -60,7 +63,7 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
     matrix, drawn_trial, cuts, covered = None, _drawn_trial(sweep), [], []
     with canvas.styled():
         if winner := sweep.winner:
-            if drawn_trial:
+            if drawn_trial and not drawn_trial.spec.model:  # we know only our own layers
                 of_winner["network"] = network_plot.network(sweep, drawn_trial, model)
             out_of_fold = blended(sweep.folder, winner.members, "val")
             predicted = blended(sweep.folder, winner.members, part)
@@ -70,6 +73,8 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
             of_winner |= error_charts
             of_search["progress"] = search_plots.progress(sweep)
             of_search["curves"] = search_plots.curves(sweep)
+            if smallest:
+                of_search["size"] = sizes.against_size(sweep, smallest)
             if varied:
                 of_search["against"] = search_plots.against(sweep, tried, varied)
         plots = {f"{name}.png": canvas.png(chart.panels) for name, chart in of_winner.items()}
@@ -90,6 +95,8 @@ def build_report(sweep: Standings, model: StoredModel | None) -> Report:
             importance_bars=bars.of_hyperparameters(shares) if shares else None,
             members=_members(sweep),
             drawn_trial=drawn_trial,
+            smallest=smallest,
+            near=sizes.NEAR,
             boosting=rival,
             n_tried=len(tried),
             enough_trials=influence.ENOUGH_TRIALS,

@@ -7,11 +7,13 @@ from rich import progress
 from rich.console import Console
 
 from sweep.messages import counted, printable
+from sweep.reporting.space_lines import space_lines
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.records import SweepRecord, TrialRecord, ranked
-from sweep.tracking.text import metric_name, number, val_name, validation
+from sweep.tracking.text import metric_name, number, shape, val_name, validation
 
 PLAIN_EVERY = 10  # seconds between plain lines, when no trial is a new best
+LONGEST_SHAPE = 30  # characters
 
 
 class Progress:
@@ -35,7 +37,7 @@ class Progress:
         self.bar_id, self.last_line = self.bar.add_task("starting", total=1), time.monotonic()
 
     def __enter__(self) -> "Progress":
-        for line in decisions(self.sweep):
+        for line in [*decisions(self.sweep), *space_lines(self.sweep)]:
             self.say(line)
         if self.live:
             self.bar.start()
@@ -59,10 +61,9 @@ class Progress:
         self.best = ranked([*self.best, trial], self.sweep.objective)[:1]
         status, best = counted(len(self.numbers), "trial"), self.best[0]
         if best.has_model:
-            score, shape = number(best.val[self.sweep.metric]), best.spec.shape
-            status += (
-                f", best {val_name(self.sweep)} {self.sweep.metric} {score} ({best.name}, {shape})"
-            )
+            measure = f"{val_name(self.sweep)} {self.sweep.metric}"
+            score, network = number(best.val[self.sweep.metric]), shape(best.spec, LONGEST_SHAPE)
+            status += f", best {measure} {score} ({best.name}, {network})"
         self.bar.update(self.bar_id, description=status)
         if trial.state == "failed" and trial.note not in self.failures:
             self.failures.add(trial.note)

@@ -23,13 +23,13 @@ from sweep.reporting.names import shortened
 from sweep.search.domains import Range
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import number
+from sweep.tracking.text import cut, has_negative_loss, number, shape
 
 N_CURVES = 6
 LEAST_LOSS = 1e-9  # that is drawn, since a log scale has no place for 0
 
 
-class _Scores:
+class ScoreDots:
     """Trials' scores as dots, on an axis that pruned and very bad ones do not stretch."""
 
     def __init__(self, trials: list[TrialRecord], objective: Objective, also: list[float]) -> None:
@@ -62,6 +62,11 @@ class _Scores:
         plain_ticks(axes.yaxis)
 
 
+def score_label(sweep: Standings) -> str:
+    """For the side of a panel, which a user's own metric could outgrow."""
+    return cut(f"{sweep.val_name} {sweep.metric}", 32)
+
+
 def progress(sweep: Standings) -> Chart:
     """A wide panel and a narrow one. The page shows the one that fits."""
     trials, outcome, metric = sweep.ranked, sweep.outcome, sweep.metric
@@ -70,7 +75,7 @@ def progress(sweep: Standings) -> Chart:
         levels["ensemble", GREEN] = outcome.ensemble.val[metric]
     if outcome and "linear" in outcome.baselines:
         levels["linear baseline", ORANGE] = outcome.baselines["linear"].val[metric]
-    scores = _Scores(trials, sweep.record.objective, [*levels.values()])
+    scores = ScoreDots(trials, sweep.record.objective, [*levels.values()])
     end = max(trial.finished_at for trial in trials)
     unit, size = ("hours", 3600) if end > 18_000 else ("minutes", 60) if end > 300 else ("s", 1)
     done = sorted((t.finished_at, t.val[metric]) for t in trials if t.state == "complete")
@@ -96,7 +101,7 @@ def progress(sweep: Standings) -> Chart:
         axes.step(times / size, best, **line)
         for (name, colour), level in levels.items():
             axes.axhline(level, color=colour, lw=1.2, ls="--", label=name, zorder=1.8)
-        axes.set(xlabel=f"time ({unit})", ylabel=f"{sweep.val_name} {metric}", xlim=(0, None))
+        axes.set(xlabel=f"time ({unit})", ylabel=score_label(sweep), xlim=(0, None))
         plain_ticks(axes.xaxis)
         return finished(axes, description)
 
@@ -107,12 +112,13 @@ def curves(sweep: Standings) -> Chart:
     """The losses of the best trials, all on one scale."""
     complete = [trial for trial in sweep.ranked if trial.state == "complete"]
     shown, has_validation = complete[:N_CURVES], sweep.record.data.has_validation
-    grid = [_curve(new_axes(canvas.MEDIUM, 2.3), trial, has_validation) for trial in shown]
+    is_log = not any(map(has_negative_loss, shown))
+    grid = [_curve(new_axes(canvas.MEDIUM, 2.3), trial, has_validation, is_log) for trial in shown]
     limits = [limit for axes in grid for limit in axes.get_ylim()]
     panels = []
     for axes, trial in zip(grid, shown, strict=True):
         axes.set_ylim(min(limits), max(limits))
-        plain_ticks(axes.yaxis, log=True)
+        plain_ticks(axes.yaxis, is_log)
         panels.append(finished(axes, _curve_in_words(trial, has_validation)))
     if len(shown) == len(complete):
         return Chart(panels)
@@ -122,8 +128,9 @@ def curves(sweep: Standings) -> Chart:
 def curves_alone(sweep: Standings, trial: TrialRecord) -> Panel:
     """For the trial's own page in MLflow, at a size that fits a window 1,366 pixels wide."""
     has_validation = sweep.record.data.has_validation
-    axes = _curve(new_axes(7.5, 3.4), trial, has_validation)
-    plain_ticks(axes.yaxis, log=True)
+    is_log = not has_negative_loss(trial)
+    axes = _curve(new_axes(7.5, 3.4), trial, has_validation, is_log)
+    plain_ticks(axes.yaxis, is_log)
     axes.legend()
     return finished(axes, _curve_in_words(trial, has_validation))
 
@@ -132,14 +139,15 @@ def _losses(trial: TrialRecord, has_validation: bool) -> dict[str, list[float]]:
     return {"train": trial.train_loss} | ({"validation": trial.val_loss} if has_validation else {})
 
 
-def _curve(axes: Axes, trial: TrialRecord, has_validation: bool) -> Axes:
-    axes.set_yscale("log")
+def _curve(axes: Axes, trial: TrialRecord, has_validation: bool, is_log: bool) -> Axes:
+    axes.set_yscale("log" if is_log else "linear")
     marker = "." if len(trial.curve_epochs) < 15 else ""
     for name, values in _losses(trial, has_validation).items():
         line: Style = dict(color=ORANGE if name == "train" else BLUE, lw=1.4, marker=marker)
-        axes.plot(trial.curve_epochs, np.maximum(values, LEAST_LOSS), label=name, **line)
+        drawn = np.maximum(values, LEAST_LOSS) if is_log else values
+        axes.plot(trial.curve_epochs, drawn, label=name, **line)
     axes.axvline(trial.best_epoch, color=GREEN, lw=1.2, ls="--", label="kept epoch")
-    [title] = shortened([f"{trial.name}: {trial.spec.shape}"], 26)
+    title = cut(f"{trial.name}: {shape(trial.spec)}", 26)
     axes.set(title=title, xlabel="epoch", ylabel="loss")
     plain_ticks(axes.xaxis, whole=True)
     return axes
@@ -159,9 +167,10 @@ def _curve_in_words(trial: TrialRecord, has_validation: bool) -> str:
 
 def against(sweep: Standings, trials: list[TrialRecord], varied: list[Axis]) -> Chart:
     """The score against each hyperparameter. `trials` are best first."""
-    scores, rng = _Scores(trials, sweep.record.objective, []), np.random.default_rng(0)
+    scores, rng = ScoreDots(trials, sweep.record.objective, []), np.random.default_rng(0)
     panels = []
-    for axis in varied:
+    names = ["width (mean)" if a.name == "width" and not a.is_asked else a.name for a in varied]
+    for axis, name, title in zip(varied, names, shortened(names, 17), strict=True):
         axes = new_axes(canvas.SMALL, 1.9)
         levels = sorted(set(axis.values) - {None}, key=lambda v: (isinstance(v, str), v))
         has_words = isinstance(levels[-1], str)
@@ -173,8 +182,7 @@ def against(sweep: Standings, trials: list[TrialRecord], varied: list[Axis]) -> 
             scores.draw(axes, np.array(axis.values, float))
             is_log = isinstance(axis.domain, Range) and axis.domain.log and levels[0] > 0
             plain_ticks(axes.xaxis, is_log, most=3)
-        name = "width (mean)" if axis.name == "width" else axis.name
-        axes.set_title(name, size=9)
+        axes.set_title(title, size=9)
         best = "did not use it" if axis.values[0] is None else f"had {_written(axis.values[0])}"
         description = (
             f"The {sweep.val_name} {sweep.metric} against {name}, which took "

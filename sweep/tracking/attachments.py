@@ -1,4 +1,4 @@
-"""Puts the report on a sweep's summary run, and plots on the runs that they are about."""
+"""Puts the report on a sweep's summary run, and plots and code on the runs that they are about."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from sweep.tracking.links import REPORT
 from sweep.tracking.runs import NOTE
 
 PLOTS = "plots"  # the artifact folder of the winner's plots
+CODE = "code"  # the artifact folder of the user's own source files
 CURVES = "curves.png"  # among a complete trial's artifacts
 _WITHDRAWN = """<!doctype html><title>Out of date</title><p style="font-family: sans-serif">
 The sweep has gone on since this report was made. Reload the sweep's page for the present one,
@@ -19,8 +20,25 @@ which <code>sweep ui</code> attaches once the sweep has stopped.</p>"""
 
 
 def has_report(client: MlflowClient, summary: Run) -> bool:
-    files = store.files(client, summary.info.artifact_uri).list_artifacts()
-    return any(file.path == REPORT for file in files)
+    return _has_artifact(client, summary, REPORT)
+
+
+def _has_artifact(client: MlflowClient, run: Run, path: str) -> bool:
+    files = store.files(client, run.info.artifact_uri).list_artifacts()
+    return any(file.path == path for file in files)
+
+
+def attach_sources(client: MlflowClient, run: Run, sources: dict[str, dict[str, str]]) -> None:
+    """Unless the run has them. `sources` are those of `Standings`."""
+    files = {
+        path: text.encode()
+        for role, texts in sources.items()
+        for name, text in texts.items()
+        # The names are read from the store, and none may lead out of the run's folder.
+        if ".." not in Path(path := f"{CODE}/{role}/{name}").parts
+    }
+    if files and not _has_artifact(client, run, CODE):
+        _upload(client, run, files)
 
 
 def attach_report(client: MlflowClient, summary: Run, html: str) -> None:
@@ -67,6 +85,6 @@ def _image(run: Run, path: str) -> str:
 def _upload(client: MlflowClient, run: Run, files: dict[str, bytes]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for path, content in files.items():
-            Path(scratch, path).parent.mkdir(exist_ok=True)
+            Path(scratch, path).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, path).write_bytes(content)
         store.files(client, run.info.artifact_uri).log_artifacts(scratch)

@@ -1,7 +1,7 @@
-"""The line that describes a sweep's experiment: what it predicts, its best score, and links.
+"""The line that describes a sweep's experiment: what it predicts, its best score, links, a note.
 
 It is one line, since the experiment's page folds away the rest. The list of experiments shows its
-beginning as it is written, so the words come first and the Markdown of the links comes last.
+beginning as it is written, so the words come first and the Markdown of the links after them.
 
 A user may write around the line or within it. So each part is replaced only where it is found.
 """
@@ -12,7 +12,7 @@ from sweep.messages import counted, printable
 from sweep.tracking import links
 from sweep.tracking.records import SweepRecord
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import markdown, number
+from sweep.tracking.text import markdown, number, short_markdown, users_note
 
 _LONGEST_NAME = 40  # characters; longer names would push the links off the line
 _NO_SCORE = "the best score will show here once the sweep has one"
@@ -27,7 +27,8 @@ def first(sweep: SweepRecord, experiment_id: str) -> str:
     if re.match(r"\d+\.\s|[-\s]", subject):  # at the start of a line, these begin a list or code
         subject = f"&#{ord(subject[0])};{subject[1:]}"
     board, charts = links.leaderboard_page(experiment_id), links.charts_page(experiment_id)
-    return f"{subject} · {_NO_SCORE} · **[Leaderboard]({board})** · [Charts]({charts})"
+    line = f"{subject} · {_NO_SCORE} · **[Leaderboard]({board})** · [Charts]({charts})"
+    return f"{line} · {short_markdown(users_note(sweep.note))}" if sweep.note else line
 
 
 def updated(note: str, sweep: Standings, experiment_id: str, summary_id: str | None) -> str:

@@ -1,7 +1,7 @@
 """What a store holds: its sweeps and its promoted models."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,10 @@ class Listed:
     has_validation: bool = True  # if not, `best` was taken on the training rows
     problem: str | None = None  # what is damaged
     positive: str | None = None  # of two classes, the one that is looked for
+    data: str | None = None  # the table's name; of a damaged sweep, it and the target are unknown
+    target: str | None = None
+    tags: dict[str, str] = field(default_factory=dict, hash=False)
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,21 @@ def list_store(root: Path) -> Listing:
 def _listed(sweep: Standings) -> Listed:
     sweep.folder.check_whole(sweep.trials)
     best = sweep.winner.val[sweep.metric] if sweep.winner else None
-    created, has_validation = sweep.record.created, sweep.record.data.has_validation
-    about = sweep.name, sweep.state, len(sweep.trials), sweep.metric, best, created, has_validation
-    return Listed(*about, positive=sweep.record.positive_name)
+    record = sweep.record
+    return Listed(
+        sweep.name,
+        sweep.state,
+        len(sweep.trials),
+        sweep.metric,
+        best,
+        record.created,
+        record.data.has_validation,
+        positive=record.positive_name,
+        data=record.data.name,
+        target=record.target,
+        tags=record.tags,
+        note=record.note,
+    )
 
 
 def _champion(version: Version, has_files: bool) -> Champion:

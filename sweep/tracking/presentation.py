@@ -2,15 +2,17 @@
 
 from mlflow import MlflowClient
 
+from sweep.model.spec import Spec
 from sweep.tracking import attachments, experiment_description, links, runs, sentences, view
 from sweep.tracking.lookup import active_run, find_run
 from sweep.tracking.records import EnsembleRecord
 from sweep.tracking.runs import NOTE
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import markdown
+from sweep.tracking.text import markdown, shape
 
 _COLOUR = "mlflow.runColor"
 _VERDICT = "sweep.verdict"  # a run's tag: the words that its description was given for winning
+_LONGEST_SHAPE = 60  # characters for each member, so that five fit in the ensemble's description
 
 
 def present(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
@@ -19,6 +21,7 @@ def present(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
     if sweep.outcome and sweep.outcome.ensemble:
         _link_members(client, experiment_id, sweep, sweep.outcome.ensemble)
     _give_verdict(client, experiment_id, sweep)
+    _keep_sources(client, sweep)
 
     summary = active_run(client, sweep.outcome.run_id if sweep.outcome else None)
     has_report = summary is not None and attachments.has_report(client, summary)
@@ -29,7 +32,7 @@ def present(client: MlflowClient, experiment_id: str, sweep: Standings) -> None:
     is_outdated = linked_id != (sweep.outcome and sweep.outcome.run_id)
     if linked_id and is_outdated and (earlier_summary := find_run(client, linked_id)):
         attachments.withdraw_report(client, earlier_summary)
-    wanted = view.saved_views(sweep.record, charted)
+    wanted = view.saved_views(sweep.record, charted, sweep.ranked)
     wanted[NOTE] = experiment_description.updated(note, sweep, experiment_id, summary_id)
     for key, value in wanted.items():
         if value != tags.get(key, ""):
@@ -57,6 +60,15 @@ def _give_verdict(client: MlflowClient, experiment_id: str, sweep: Standings) ->
             client.set_tag(run_id, _VERDICT, wanted)
         else:
             client.delete_tag(run_id, _VERDICT)
+
+
+def _keep_sources(client: MlflowClient, sweep: Standings) -> None:
+    """The summary and the winner each get a copy of the user's own files."""
+    if not sweep.outcome or not (sources := sweep.sources):
+        return
+    for run_id in (sweep.outcome.run_id, sweep.winner.run_id if sweep.winner else None):
+        if run := active_run(client, run_id):
+            attachments.attach_sources(client, run, sources)
 
 
 def _colour_runs(client: MlflowClient, run_ids: list[str]) -> None:
@@ -87,8 +99,13 @@ def _linked_members(experiment_id: str, sweep: Standings, ensemble: EnsembleReco
         if isinstance(key, int):
             trial = trials[key]
             page = links.run_page(experiment_id, str(trial.run_id))
-            shape = f"widths {trial.spec.shape}" if trial.spec.widths else "no hidden layer"
-            members.append(f"[{trial.name}]({page}) ({share:.0%}, {shape})")
+            members.append(f"[{trial.name}]({page}) ({share:.0%}, {_network(trial.spec)})")
         else:  # it has no run to link to
             members.append(f"the linear baseline ({share:.0%})")
     return f"**A weighted mean of** {', '.join(members)}."
+
+
+def _network(spec: Spec) -> str:
+    if spec.model:
+        return markdown(shape(spec, _LONGEST_SHAPE))
+    return f"widths {spec.shape}" if spec.widths else "no hidden layer"

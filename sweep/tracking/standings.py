@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sweep.model.decision import Decision
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import MemberKey, Scores, ranked, trial_name
+from sweep.tracking.records import EnsembleRecord, MemberKey, Scores, ranked, trial_name
 from sweep.tracking.text import val_name
 
 
@@ -52,6 +52,16 @@ class Standings:
         return "running" if self.folder.is_running() else "interrupted"
 
     @property
+    def sources(self) -> dict[str, dict[str, str]]:
+        """For each of the user's own functions, by its role: the text of its files, by name."""
+        codes = {role: self.folder.user_code(role) for role in self.record.functions}
+        return {role: code.sources for role, code in codes.items() if code}
+
+    def weights_of(self, blend: EnsembleRecord) -> int:
+        """A sweep of format 1 did not store their number."""
+        return blend.n_weights or sum(t.n_weights for t in self.trials if t.number in blend.members)
+
+    @property
     def winner(self) -> Winner | None:
         """Until the sweep has concluded, the best trial so far, with no test score."""
         test, interval = (self.outcome.test, self.outcome.interval) if self.outcome else ({}, None)
@@ -65,8 +75,7 @@ class Standings:
                 interval,
                 blend.members,
                 blend.decision,
-                blend.n_weights
-                or sum(t.n_weights for t in self.trials if t.number in blend.members),
+                self.weights_of(blend),
             )
         was_chosen = self.outcome and self.outcome.winner is not None
         if not was_chosen and not any(trial.has_model for trial in self.ranked[:1]):

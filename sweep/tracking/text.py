@@ -4,8 +4,12 @@ import math
 import re
 
 from sweep.messages import counted, printable
-from sweep.model.metrics import name_with_class
+from sweep.model.metrics import name_with_class, own_name
+from sweep.model.spec import Spec
 from sweep.tracking.records import MemberKey, SweepRecord, TrialRecord, member_name
+
+LONGEST_SHAPE = 200  # characters; a user's own network may ask for any number of values
+LONGEST_MARKDOWN = 3000  # characters, so that a run's description stays within MLflow's 8,000
 
 
 def number(value: float | None) -> str:
@@ -28,11 +32,44 @@ def markdown(text: object) -> str:
     return re.sub(could_be_markup, lambda found: f"&#{ord(found[0])};", printable(text))
 
 
+def short_markdown(text: object) -> str:
+    """For text of any length. One character can take over ten to write."""
+    written = markdown(text)
+    if len(written) <= LONGEST_MARKDOWN:
+        return written
+    return re.sub(r"&#?\d*$", "", written[:LONGEST_MARKDOWN]) + "…"
+
+
+def cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def users_note(note: str) -> str:
+    """What `--note` gave, as one paragraph."""
+    return printable(" ".join(note.split()))
+
+
+def users_tags(tags: dict[str, str]) -> str:
+    """`team=pricing, data=v2`"""
+    return printable(", ".join(f"{key}={value}" for key, value in tags.items()))
+
+
+def has_own_network(sweep: SweepRecord) -> bool:
+    return "model" in sweep.functions
+
+
+def shape(spec: Spec, longest: int = LONGEST_SHAPE) -> str:
+    """`16-8-4`, or what a user's own network asked for: `blocks=2 width=64`."""
+    return cut(printable(spec.shape), longest)
+
+
 def architecture(sweep: SweepRecord, trial: TrialRecord) -> str:
     """`24 inputs -> 16-8-4 (relu) -> 1 output; 545 weights in each of 5 folds`"""
     spec, folds = trial.spec, sweep.data.folds + sweep.data.final_folds
     hidden = f"{spec.shape} ({spec.activation})" if spec.widths else "no hidden layer"
-    if not trial.n_inputs:  # it failed before it was built
+    if spec.model:
+        hidden = f"{spec.model}({shape(spec) if spec.asked else ''})"
+    if not trial.n_inputs:  # it ended before it was built
         return hidden
     ends = counted(trial.n_inputs, "input"), counted(sweep.task_kind.n_outputs, "output")
     each = f" in each of {folds} {'networks' if sweep.data.final_folds else 'folds'}"
@@ -66,12 +103,21 @@ def course(trial: TrialRecord) -> str:
     verb = "Trained for" if trial.state == "complete" else f"{trial.state.capitalize()} after"
     reason = f": {trial.note.rstrip('.')}" if trial.note else ""
     kept = f" Epoch {trial.best_epoch:,} was kept." if trial.state == "complete" else ""
+    if trial.state == "pruned" and not trial.epochs_trained:
+        return f"Pruned before it trained{reason}."
     return f"{verb} {epochs}{reason}.{kept}"
 
 
 def loss_name(sweep: SweepRecord) -> str:
     """What the curves measure, whichever loss a trial trained on."""
+    if given := sweep.functions.get("loss"):
+        return f"{own_name(given, 'loss')}, as a share of a constant's"
     return sweep.task_kind.loss_name(sweep.metric)
+
+
+def has_negative_loss(trial: TrialRecord) -> bool:
+    """A user's own loss may be, and then its curves cannot be drawn on a log scale."""
+    return min(trial.train_loss + trial.val_loss, default=0) < 0
 
 
 def metric_name(sweep: SweepRecord, metric: str) -> str:

@@ -89,10 +89,11 @@ def _our_pages(root: Path, server: str | None, mlflows_page: Path) -> APIRouter:
 
 
 def _view(folder: SweepFolder) -> dict[str, object]:
-    record, charted = folder.record(), []
+    record, charted, trials = folder.record(), [], []
     with suppress(SweepError):  # MLflow still has the runs of a sweep whose files are damaged
-        charted = view.charted_runs(Standings(folder))
-    return {"sweepId": record.id, "state": view.view_state(record, charted)}
+        sweep = Standings(folder)
+        charted, trials = view.charted_runs(sweep), sweep.ranked
+    return {"sweepId": record.id, "state": view.view_state(record, charted, trials)}
 
 
 def main() -> None:

@@ -74,6 +74,8 @@ def hostile(tmp_path_factory):
     frame["[red]<b>*y*</b> [a](b) $a_b$"] = labels[np.digitize(x[:, 1], [-0.5, 0.5])]
     frame.to_csv(path := folder / "&amp;_x_`y`.csv", index=False)
     options = dict(trials=3, jobs=1, folds=2, set=["epochs=30", "width=16"], quiet=True)
+    options["tag"] = {"team": "pricing", "odd one": "<img src=x> [b]"}
+    options["note"] = "<script>x</script> *why* [red] ·\nmore\x1b[2J"
     return sweep.run(path, frame.columns[-1], name="hostile", store=folder / "mlruns", **options)
 
 

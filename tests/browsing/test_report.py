@@ -7,16 +7,14 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.reporting import columns
+from sweep.messages import printable
+from sweep.reporting import columns, sizes
 from sweep.reporting.html import wrappable
 from sweep.reporting.page import build_report
 from sweep.reporting.publish import Reporter
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.text import number
-
-
-def text_of(html):
-    return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
+from tests.browsing.views import text_of
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +35,10 @@ def test_the_report_gives_the_answer_and_the_way_to_repeat_it(hostile, written):
     assert f"linear baseline {number(hostile.outcome.baselines['linear'].test['log_loss'])}" in text
     for part in ("kept epoch", "Too few trials", "Confusion matrix", "ROC", "Calibration"):
         assert part in text
-    assert hostile.record.command in text
+    assert " ".join(printable(hostile.record.command).split()) in text
+    assert "Note: <script>x</script> *why* " in text and "Tags: team=pricing, " in text
+    smallest = sizes.smallest_near_best(hostile)
+    assert f"To serve {smallest.name}: sweep promote hostile --trial {smallest.number}" in text
 
 
 def test_names_stay_text(hostile, written):
@@ -132,6 +133,7 @@ def test_it_opens_offline_with_no_error(swept, cli, page, tmp_path, task):
     page.goto(url := (tmp_path / "r.html").as_uri())
     assert page.errors == [] and [own for own in requests if own[:5] != "data:"] == [url]
     assert result.winner.name in page.locator("#answer h2").inner_text()
-    for section in ("answer", "leaderboard", "training", "hyperparameters", "errors", "columns"):
+    sections = ["answer", "leaderboard", "size", "training", "hyperparameters", "errors", "columns"]
+    for section in sections:
         assert page.locator(f"#{section}").get_by_role("img").first.bounding_box()["height"] > 50
     assert ("Residuals" if task == "regression" else "ROC") in page.locator("#errors").inner_text()

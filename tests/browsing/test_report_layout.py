@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 PHONE, TABLET, LAPTOP = 390, 820, 1366
 A4 = 703  # pixels between the page's margins
 QUESTION = "How_satisfied_are_you_with_the_way_in_which_we_handled_"
-SECTIONS = ["leaderboard", "training", "hyperparameters", "errors", "columns", "reproduce"]
+SECTIONS = ["leaderboard", "size", "training", "hyperparameters", "errors", "columns", "reproduce"]
 FAULTS = """(leastPixels => {
   const faults = [], width = document.documentElement.clientWidth;
   const shown = selector => [...document.querySelectorAll(selector)]

@@ -2,18 +2,10 @@ import re
 from html import escape
 
 import pytest
-from typer.testing import CliRunner
 
 import sweep
-from sweep.cli import app
 from sweep.tracking.records import Outcome
-
-
-def printed(result, *words):
-    env = {"SWEEP_STORE": str(result.folder.store), "COLUMNS": "80"}
-    done = CliRunner().invoke(app, list(map(str, words)), env=env, catch_exceptions=False)
-    assert max(map(len, done.stdout.splitlines())) <= 80
-    return done.stdout
+from tests.browsing.views import printed
 
 
 def test_show_has_the_best_first_with_the_verdict(hostile):
@@ -29,6 +21,7 @@ def test_wide_values_are_not_cut(hostile, altered):
     wide = best.but(val=scores, train=scores, params=best.params | {"widths": [1024] * 6})
     text = printed(altered(hostile, [wide]), "show")
     assert text.count("123,456,789") >= 3 and "…" not in text
+    assert "\n  1024-1024-1024-1024-1024-1024\n" in text  # on a line of its own
 
 
 def test_one_trial_has_its_network_parameters_and_curves(hostile):

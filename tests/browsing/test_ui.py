@@ -121,7 +121,8 @@ def test_the_printed_link_needs_no_click_and_ctrl_c_leaves_nothing(swept, start,
     assert {own.laddr.ip for own in listening} == {"127.0.0.1"}
     page.goto(url)
     check_leaderboard(page, result)
-    expect(page.locator('.ag-header-cell[col-id="metrics.`val_r2`"]')).to_be_in_viewport()
+    for column in ("metrics.`val_r2`", "metrics.`n_weights`"):
+        expect(page.locator(f'.ag-header-cell[col-id="{column}"]')).to_be_in_viewport(ratio=0.95)
     page.reload()
     check_leaderboard(page, result)
 
@@ -156,7 +157,7 @@ def test_the_description_leads_to_the_leaderboard_and_the_report(hostile, page):
         page.goto(f"{site}/{report}")
         expect(page.frame_locator("iframe").locator("#answer")).to_contain_text("Winner")
         page.goto(f"{site}/{report.partition('/artifacts')[0]}")
-        expect(page.get_by_text(record.command)).to_be_visible()
+        expect(page.get_by_text(printable(record.command))).to_be_visible()
 
 
 @pytest.mark.slow
