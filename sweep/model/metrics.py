@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -210,6 +210,9 @@ METRICS = {
 }
 
 
+LOSS_MEANING = "your own loss, which the networks train on"
+
+
 class Objective(NamedTuple):
     """What ranks a sweep's trials: one of `METRICS`, or a metric of the user's own."""
 
@@ -218,6 +221,8 @@ class Objective(NamedTuple):
     meaning: str
     is_of_positive: bool = False
     perfect: float = 0.0  # the score of predictions that are all right
+    # Its function is in `METRICS`, a scorer that scikit-learn knows by `name`, or the user's code.
+    source: Literal["built_in", "scorer", "function", "loss"] = "built_in"
 
     @classmethod
     def built_in(cls, name: str) -> "Objective":

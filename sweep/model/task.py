@@ -6,8 +6,10 @@ methods, so that this file needs no torch.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -25,11 +27,45 @@ LOG_HEADROOM = 1.0
 SMALLEST_STANDARDISED = 1e-7  # float32 cannot tell smaller differences in a standardised target
 
 
+class OwnScore(Protocol):
+    """A user's own loss or metric. Those are in `train`, since a stored model has neither."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def sign(self) -> int: ...
+
+    def score(
+        self, task: "Task", truth: Truth, predicted: np.ndarray, decision: Decision
+    ) -> float: ...
+
+
+class OwnLossScore(OwnScore, Protocol):
+    @property
+    def least(self) -> float | None:
+        """The least amount that it is given, if it is undefined for amounts of 0 or less."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task(ABC):
+    own_loss_name: str = ""  # known even to those who may not run that loss
+    own_loss: OwnLossScore | None = None
+    own_metric: OwnScore | None = None
+
     name: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]  # that a sweep can optimise; the first is the default
     plain_metric: ClassVar[str]  # the one that people find easiest to read
-    fixed_keys: ClassVar[dict[str, Any]]  # of the spec; they hold whatever the space says
+    keys_of_task: ClassVar[dict[str, Any]]
+
+    @property
+    def fixed_keys(self) -> dict[str, Any]:
+        """Of the spec. They hold whatever the space says."""
+        return self.keys_of_task | ({"loss": self.own_loss_name} if self.own_loss_name else {})
+
+    @property
+    def own_scores(self) -> dict[str, OwnScore]:
+        return {each.name: each for each in (self.own_metric, self.own_loss) if each}
 
     @property
     @abstractmethod
@@ -70,15 +106,21 @@ class Task(ABC):
         """The metric to choose a blend by. One that counts right answers would fit noise."""
 
     def blend_loss(self, metric: str, truth: Truth, predicted: np.ndarray) -> float:
-        """What a blend is chosen by. Lower is better."""
-        return self.score(self.smooth_metric(metric), truth, predicted)
+        """What a blend is chosen by."""
+        return self.error(self.smooth_metric(metric), truth, predicted)
+
+    def error(self, metric: str, truth: Truth, predicted: np.ndarray) -> float:
+        """The score as something to make small, and infinite where it is undefined."""
+        sign = (self.own_scores.get(metric) or METRICS[metric]).sign
+        score = self.score_or_nan(metric, truth, predicted)
+        return sign * score if np.isfinite(score) else np.inf
 
     @abstractmethod
     def best_constant(self, truth: Truth, metric: str) -> np.ndarray:
         """The predicted values, (n_outputs,), that do best with no inputs."""
 
     def log_origin(self, metric: str) -> float | None:
-        """The standardised target from which a relative metric takes logarithms, or else None."""
+        """The standardised target from which a metric or a loss wants logarithms, or else None."""
         return None
 
     @abstractmethod
@@ -96,7 +138,20 @@ class Task(ABC):
     def score(
         self, metric: str, truth: Truth, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
     ) -> float:
+        if own := self.own_scores.get(metric):
+            return own.score(self, truth, predicted, decision)
         return METRICS[metric].score(self.beside(truth, predicted, decision))
+
+    def score_or_nan(
+        self, metric: str, truth: Truth, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
+    ) -> float:
+        """A user's function may raise where it is undefined, as on rows of one class."""
+        try:
+            return self.score(metric, truth, predicted, decision)
+        except Exception:
+            if metric not in self.own_scores:
+                raise
+            return np.nan
 
     def scores(
         self, truth: Truth, predicted: np.ndarray, decision: Decision = MOST_PROBABLE
@@ -105,7 +160,8 @@ class Task(ABC):
         if not len(truth.y):
             return {}
         rows = self.beside(truth, predicted, decision)
-        values = {name: METRICS[name].score(rows) for name in self.reported_metrics}
+        values = {n: self.score_or_nan(n, truth, predicted, decision) for n in self.own_scores}
+        values |= {name: METRICS[name].score(rows) for name in self.reported_metrics}
         # Float32 predictions give seven digits, and MLflow's tables show all that they are given.
         return {name: float(f"{value:.7g}") for name, value in values.items() if np.isfinite(value)}
 
@@ -121,7 +177,7 @@ class Regression(Task):
     name = "regression"
     metrics = ("rmse", "mae", "r2", "mape", "rmsle")
     plain_metric = "r2"
-    fixed_keys: ClassVar[dict[str, Any]] = {"calibration": "none"}
+    keys_of_task: ClassVar[dict[str, Any]] = {"calibration": "none"}
 
     @property
     def n_outputs(self) -> int:
@@ -139,6 +195,21 @@ class Regression(Task):
         amounts = finite * self.scale + self.mean
         # Again, since float32 rounding could leave a bounded value just below 0.
         return [amounts if self.floor is None else np.maximum(amounts, self.floor)]
+
+    def amounts(self, y: np.ndarray) -> np.ndarray:
+        """The table's own amounts again, so that a user's function finds 3 and not 2.9999998."""
+        near = y.astype(np.float64) * self.scale + self.mean
+        rounding = 6e-8 * np.abs(near - self.mean) + 1e-15 * abs(self.mean)  # that float32 brought
+        with np.errstate(all="ignore"):
+            unit = 10 ** np.floor(-np.log10(2 * rounding)).clip(0, 22)
+        short = np.round(near * unit) / unit
+        amounts = np.where(np.abs(short - near) <= rounding, short, near)
+        return amounts + 0.0 if self.floor is None else np.abs(amounts)  # with no -0.0
+
+    @property
+    def least_positive(self) -> float:
+        """The prediction that stands for 0 where a user's function is undefined at 0."""
+        return self.floor or 1e-6 * self.scale
 
     def link(self, outputs: "Tensor", rescaling: "Tensor") -> "Tensor":
         """`rescaling` is empty if the network learnt the standardised target itself.
@@ -179,18 +250,25 @@ class Regression(Task):
         return "rmse" if metric == "r2" else metric
 
     def best_constant(self, truth: Truth, metric: str) -> np.ndarray:
-        if (origin := self.log_origin(metric)) is None:
+        if metric in self.own_scores:
+            return best_amount(truth, partial(self.error, metric, truth))
+        if metric not in RELATIVE_METRICS:
             best = truth.quantile(truth.y, 0.5) if metric == "mae" else truth.mean(truth.y)
-        elif metric == "mape":
+            return np.array([best])
+        origin = self._standardised(-RELATIVE_METRICS[metric])
+        if metric == "mape":
             best = origin + factor_for_mape(truth, above(truth.y, origin))
         else:
             best = origin + np.exp(truth.mean(np.log(above(truth.y, origin))))
         return np.array([best])
 
     def log_origin(self, metric: str) -> float | None:
-        if metric not in RELATIVE_METRICS:
-            return None
-        return -(RELATIVE_METRICS[metric] + self.mean) / self.scale
+        if self.own_loss and self.own_loss.least is not None:
+            return self._standardised(0.0)
+        return self._standardised(-RELATIVE_METRICS[metric]) if metric in RELATIVE_METRICS else None
+
+    def _standardised(self, amount: float) -> float:
+        return (amount - self.mean) / self.scale
 
     def beside(self, truth: Truth, predicted: np.ndarray, decision: Decision) -> Amounts:
         return Amounts(truth, predicted[:, 0], self.mean, self.scale)
@@ -199,6 +277,17 @@ class Regression(Task):
 def above(standardised: Any, origin: float) -> Any:
     """How far a tensor or an array lies above `origin`. Always far enough to have a logarithm."""
     return (standardised - origin).clip(min=SMALLEST_STANDARDISED)
+
+
+def best_amount(truth: Truth, error: Callable[[np.ndarray], float]) -> np.ndarray:
+    """The constant, (1,), with the least `error`, of which nothing is known but its values."""
+    candidates = np.unique(np.quantile(truth.y, np.linspace(0, 1, 21)))
+    for _ in range(4):  # each round looks between the neighbours of the best so far
+        errors = [error(np.full((len(truth.y), 1), each)) for each in candidates]
+        place = int(np.argmin(np.nan_to_num(errors, nan=np.inf, posinf=np.inf)))
+        best, neighbours = candidates[place], candidates[max(0, place - 1) : place + 2]
+        candidates = np.union1d(best, np.linspace(neighbours[0], neighbours[-1], 10))
+    return np.array([best])
 
 
 def factor_for_mape(truth: Truth, ratios: np.ndarray) -> float:
@@ -221,7 +310,7 @@ class Classification(Task):
     name = "classes"
     metrics = ("log_loss", "accuracy", "balanced_accuracy", "f1", "auc", "average_precision")
     plain_metric = "accuracy"
-    fixed_keys: ClassVar[dict[str, Any]] = {"loss": "cross_entropy", "target_scaling": "standard"}
+    keys_of_task: ClassVar[dict[str, Any]] = {"loss": "cross_entropy", "target_scaling": "standard"}
 
     @property
     def n_outputs(self) -> int:
@@ -252,7 +341,7 @@ class Classification(Task):
         return "log loss"
 
     def smooth_metric(self, metric: str) -> str:
-        return "log_loss"
+        return self.own_loss.name if self.own_loss else "log_loss"
 
     def best_constant(self, truth: Truth, metric: str) -> np.ndarray:
         counts = np.bincount(truth.y, truth.weights, self.n_outputs)

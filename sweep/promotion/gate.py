@@ -17,6 +17,7 @@ from sweep.model.predictor import Predictor
 from sweep.model.task import RELATIVE_METRICS, Classification
 from sweep.promotion.candidate import Candidate
 from sweep.search.overlap import NewRows, Overlap, find_overlap, weights_in
+from sweep.search.user_files import blaming
 from sweep.surroundings import single_threaded
 from sweep.tracking.folder import Damaged, SweepFolder
 from sweep.tracking.registry import Registry, Version
@@ -32,10 +33,18 @@ class Comparison:
     rows: int
     source: str  # where the rows come from, in words
     positive: str | None = None  # of two classes, the one that is looked for
+    higher_is_better: bool = False
+
+    @classmethod
+    def of(
+        cls, candidate: Candidate, theirs: float, ours: float, rows: int, source: str
+    ) -> "Comparison":
+        objective, positive = candidate.sweep.record.objective, candidate.model.task.positive_name
+        return cls(objective.name, theirs, ours, rows, source, positive, objective.sign < 0)
 
     @property
     def worse(self) -> bool:
-        loss = METRICS[self.metric].sign * (self.candidate - self.champion)
+        loss = (-1 if self.higher_is_better else 1) * (self.candidate - self.champion)
         return loss > _TIE * abs(self.champion)
 
     def __str__(self) -> str:
@@ -74,7 +83,7 @@ def challenge(
                 "to score both alike, or sweep with --positive."
             )
         elif test is None:
-            comparison = on_test_split(candidate, champion)
+            comparison = on_test_split(candidate, champion, old)
         elif same_target(old, candidate.model):
             comparison = on_file(candidate, champion, old, test)
     if comparison and comparison.worse:
@@ -94,7 +103,14 @@ def challenge(
                 ]
             )
         )
-    return comparison, [f"Forced. {objection}" for objection in objections]
+    notes = [f"Forced. {objection}" for objection in objections]
+    metric, theirs = candidate.sweep.metric, champion.tags.get("sweep.metric")
+    if theirs and theirs != metric and not {theirs, metric} <= METRICS.keys():
+        notes.append(
+            f"The champion was chosen by {quoted(theirs)}, and this one by {quoted(metric)}, so "
+            "their predictions may mean different things."
+        )
+    return comparison, notes
 
 
 def _swaps_positive(old: Predictor, candidate: Candidate) -> bool:
@@ -131,20 +147,43 @@ def interface_changes(old: Predictor, new: Predictor) -> list[str]:
     ]
 
 
-def on_test_split(candidate: Candidate, champion: Version) -> Comparison | None:
+def on_test_split(candidate: Candidate, champion: Version, old: Predictor) -> Comparison | None:
     """None unless both held out the same rows of the same table."""
 
     def same(tag: str) -> bool:
         return bool(candidate.tags[tag]) and candidate.tags[tag] == champion.tags.get(tag)
 
     metric = candidate.sweep.metric
-    theirs = champion.tags.get(f"test_{metric}")
     is_same_split = same("sweep.test_rows") and (same("sweep.fingerprint") or same("sweep.file"))
-    if not (theirs and is_same_split and metric in candidate.test):
+    if not (is_same_split and metric in candidate.test):
+        return None
+    if candidate.sweep.record.own_metric:
+        # The champion's score of that name, if it has one, may be by another function.
+        theirs = _scored_again(candidate, champion, old)
+    else:
+        theirs = float(champion.tags.get(f"test_{metric}") or "nan")
+    if not np.isfinite(theirs):
         return None
     rows, source = len(candidate.data.test_rows), "of the test split that both share"
-    positive = candidate.model.task.positive_name
-    return Comparison(metric, float(theirs), candidate.test[metric], rows, source, positive)
+    return Comparison.of(candidate, theirs, candidate.test[metric], rows, source)
+
+
+@single_threaded()
+def _scored_again(candidate: Candidate, champion: Version, old: Predictor) -> float:
+    """The champion on the test rows, as its own encoder gives them. NaN if those cannot be had."""
+    data = candidate.data
+    if old.stored.encoder != candidate.model.stored.encoder:
+        home = SweepFolder.with_id(candidate.sweep.folder.store, champion.tags.get("sweep.id"))
+        if home is None or not same_target(old, candidate.model):
+            return np.nan
+        try:
+            data = home.dataset()
+        except Damaged:
+            return np.nan
+    try:
+        return _score(old, candidate, Encoded(*data.encoded(data.test_rows)), data.truth_of["test"])
+    except InputError:
+        return np.nan
 
 
 @single_threaded()
@@ -183,6 +222,10 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
         _score(model, candidate, new.inputs.rows(rows), Truth(new.y, weights).rows(rows))
         for model, new in zip(models, as_read, strict=True)
     )
+    if candidate.sweep.record.own_metric and not np.isfinite([theirs, ours]).all():
+        raise InputError(
+            f"{metric} is {ours} on --test, and the champion's is {theirs}. Give other rows."
+        )
     if np.isnan(theirs) or np.isnan(ours):
         is_relative = metric in RELATIVE_METRICS
         cause = "amounts of 0 or less" if is_relative else "the same target in all its rows"
@@ -192,7 +235,7 @@ def on_file(candidate: Candidate, champion: Version, old: Predictor, test: Any) 
         source += f", leaving out {n_seen:,} that {seen_how}"
     if unchecked:
         source += f" (not fully checked against what {' or '.join(unchecked)} trained on)"
-    return Comparison(metric, theirs, ours, len(rows), source, candidate.model.task.positive_name)
+    return Comparison.of(candidate, theirs, ours, len(rows), source)
 
 
 def _score(model: Predictor, candidate: Candidate, inputs: Encoded, truth: Truth) -> float:
@@ -203,7 +246,10 @@ def _score(model: Predictor, candidate: Candidate, inputs: Encoded, truth: Truth
     if isinstance(task, Classification) and looks_for_the_other:
         task = replace(task, positive=model.classes.index(wanted))
         decision = Decision(1 - decision.flags_from)
-    return task.score(candidate.sweep.metric, truth, predicted, decision)
+    metric, swept = candidate.sweep.metric, candidate.data.task
+    task = replace(task, own_loss=swept.own_loss, own_metric=swept.own_metric)
+    with blaming(f"Scoring by {metric}"):
+        return task.score(metric, truth, predicted, decision)
 
 
 def _overlap(home: SweepFolder | None, raw: RawTable, new: NewRows) -> tuple[Overlap | None, bool]:

@@ -1,14 +1,19 @@
 """A constant and a linear model on the sweep's own split, to measure the winner against."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from sweep.messages import one_line
 from sweep.model.storage import Member
+from sweep.model.task import Classification
 from sweep.search.linear import Line, as_member, fit_line
-from sweep.train.dataset import Dataset
+from sweep.tracking.records import LINEAR
+from sweep.train.dataset import Dataset, sample_rows
+from sweep.train.scoring import score
 
+MOST_TRIED_ROWS = 50_000
 Predictions = dict[str, np.ndarray]  # on the `train` sample, and the `val` and `test` rows
 
 
@@ -28,20 +33,41 @@ class Constant:
 
 
 def fit_baselines(data: Dataset, metric: str) -> Baselines:
-    # One for all folds. Were each fold's a little different, a cut could part them by chance.
-    constant = Constant(data.task.best_constant(data.truth(data.seen_rows), metric))
-    predictions = {"constant": _predictions([constant] * data.n_folds, data)}
-    try:
-        # The final folds all have the same rows, and so the same line.
-        lines = [fit_line(data, rows, metric) for rows in data.train_rows[: data.n_val_folds + 1]]
-        lines += lines[-1:] * (data.n_folds - len(lines))
-        linear = _predictions(lines, data)
-        if not all(np.isfinite(part).all() for part in linear.values()):
-            raise ArithmeticError("its predictions overflow")
-    except Exception as error:  # the sweep's own result must not be lost over a baseline
-        note = f"The linear baseline failed, so it is left out ({one_line(error)})."
-        return Baselines(predictions, [note])
-    return Baselines(predictions | {"linear": linear}, [], as_member(lines, data))
+    predictions, notes, linear = {}, [], None
+    for name, fit in (("constant", _constants), (LINEAR, _lines)):
+        try:
+            by_fold = fit(data, metric)
+            parts = _predictions(by_fold, data)
+            if not all(np.isfinite(part).all() for part in parts.values()):
+                raise ArithmeticError("its predictions overflow")
+            score(data, None, {"val": parts["val"]})  # a correlation, say, has none for a constant
+        except Exception as error:  # the sweep's own result must not be lost over a baseline
+            notes.append(f"The {name} baseline failed, so it is left out ({one_line(error)}).")
+        else:
+            predictions[name] = parts
+            linear = as_member(by_fold, data) if name == LINEAR else None
+    return Baselines(predictions, notes, linear)
+
+
+def _constants(data: Dataset, metric: str) -> list[Any]:
+    """One for all folds. Were each fold's a little different, a cut could part them by chance."""
+    task, rows = data.task, data.seen_rows
+    if task.own_scores:  # its constant is found by trying many
+        rows = sample_rows(rows, MOST_TRIED_ROWS)
+    if task.own_loss and isinstance(task, Classification):
+        from scipy.special import softmax
+
+        from sweep.search.own_line import fit_to_own_loss
+
+        _, logits = fit_to_own_loss(task, np.zeros((len(rows), 0)), data.truth(rows))
+        return [Constant(softmax(logits))] * data.n_folds
+    return [Constant(task.best_constant(data.truth(rows), metric))] * data.n_folds
+
+
+def _lines(data: Dataset, metric: str) -> list[Any]:
+    """The final folds all have the same rows, and so the same line."""
+    lines = [fit_line(data, rows, metric) for rows in data.train_rows[: data.n_val_folds + 1]]
+    return lines + lines[-1:] * (data.n_folds - len(lines))
 
 
 def _predictions(by_fold: list[Constant] | list[Line], data: Dataset) -> Predictions:

@@ -1,10 +1,12 @@
 """How sure the winner's test score is, and whether it beats each baseline by more than chance."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from sweep.messages import one_line
 from sweep.model.decision import Decision
 from sweep.model.metrics import Objective
 from sweep.search.baselines import Baselines, Predictions
@@ -37,8 +39,12 @@ def compare_with_baselines(
 ) -> Compared:
     """`predictions` and `members` are the winner's. A baseline gets its cut by the same rule."""
     metric = sweep.metric
-    rivals = {name: score(data, sweep.cut, each) for name, each in baselines.predictions.items()}
     part = "test" if metric in winner.scores["test"] else "val"
+    rivals = {}
+    for name, each in baselines.predictions.items():
+        with suppress(Exception):  # a user's metric may be undefined for it
+            if metric in (scored := score(data, sweep.cut, each)).scores[part]:
+                rivals[name] = scored
     draws, interval = None, None
     if part == "test" and len(np.unique(data.units[data.test_rows])) >= FEWEST_TO_RESAMPLE:
         models = [(predictions["test"], winner.decision)]
@@ -46,7 +52,14 @@ def compare_with_baselines(
         draws = _resampled_scores(metric, data, models)
         interval = tuple(np.quantile(draws[:, 0], [0.025, 0.975]).tolist())
 
-    records, notes = {}, []
+    records = {}
+    notes = [
+        f"The {name} baseline is left out, since its {metric} is undefined."
+        for name in baselines.predictions
+        if name not in rivals
+    ]
+    if sweep.own_metric and part == "val" and len(data.test_rows):
+        notes.append(_why_no_test_score(metric, data, predictions["test"], winner.decision))
     for place, (name, (_, scores)) in enumerate(rivals.items(), 1):
         ours, theirs = winner.scores[part][metric], scores[part][metric]
         gains = None if draws is None else sweep.objective.sign * (draws[:, place] - draws[:, 0])
@@ -63,9 +76,20 @@ def compare_with_baselines(
     return Compared(interval, records, notes)
 
 
+def _why_no_test_score(
+    metric: str, data: Dataset, predicted: np.ndarray, decision: Decision
+) -> str:
+    try:
+        cause = f"it is {data.task.score(metric, data.truth_of['test'], predicted, decision)}"
+    except Exception as error:
+        cause = one_line(error)
+    return f"There is no {metric} on the test rows ({cause}), so the scores are of validation."
+
+
 def compare(objective: Objective, ours: float, theirs: float, gains: np.ndarray | None) -> str:
     """`better`, `no better` or `worse`. `gains` are ours over theirs, in each resample."""
-    their_error = objective.error_of(theirs)
+    # A user's likelihood may lie below `perfect`, which was taken on other rows.
+    their_error = abs(objective.error_of(theirs))
     gain = objective.sign * (theirs - ours)
     if gains is None:
         is_better = gain > LEVEL * their_error
@@ -82,7 +106,7 @@ def _resampled_scores(
 ) -> np.ndarray:
     def scores_on(rows: np.ndarray) -> list[float]:
         drawn = data.truth_of["test"].rows(rows)
-        return [data.task.score(metric, drawn, p[rows], decision) for p, decision in models]
+        return [data.task.score_or_nan(metric, drawn, p[rows], decision) for p, decision in models]
 
     return bootstrap(data.units[data.test_rows], scores_on, models[0][0].size)
 

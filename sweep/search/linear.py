@@ -1,6 +1,7 @@
 """The linear baseline: ridge or logistic regression, on scaled numbers and one-hot categories.
 
-It can be stored as a network with no hidden layer, so that it can be served where it is the best.
+With a loss of the user's own it learns by that. It can be stored as a network with no hidden layer,
+so that it can be served where it is the best.
 """
 
 import math
@@ -62,7 +63,11 @@ def fit_line(data: Dataset, rows: np.ndarray, metric: str) -> Line:
     # which is unsafe on a thread; the caller's filters are put back when the verb ends.
     warnings.filterwarnings("ignore", module="sklearn|scipy")
     with without_autologging(), single_threaded():
-        if isinstance(data.task, Regression):
+        if data.task.own_loss:
+            from sweep.search.own_line import fit_to_own_loss
+
+            weight, bias = fit_to_own_loss(data.task, x, data.truth(rows), of_logarithm)
+        elif isinstance(data.task, Regression):
             model = Ridge().fit(x, y, row_weights)
             weight[:, 0], bias[0] = model.coef_, model.intercept_
             if metric == "mape":

@@ -1,14 +1,17 @@
-"""What a sweep optimises: its metric, and the rule by which each classifier gets its cut."""
+"""What a sweep optimises: its loss, its metric, and the rule for each classifier's cut."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.messages import InputError, counted
+from sweep.messages import InputError, counted, did_you_mean, quoted
 from sweep.model.decision import MOST_PROBABLE
-from sweep.model.metrics import Amounts, Objective
-from sweep.model.task import RELATIVE_METRICS
+from sweep.model.metrics import METRICS, Amounts, Objective
+from sweep.model.spec import KEYS
+from sweep.model.task import RELATIVE_METRICS, Regression, Task
 from sweep.search.domains import word
+from sweep.search.own_functions import check_loss, check_metric, is_function, take_function
 from sweep.search.space import Space
 from sweep.train.cuts import METRICS_WITH_A_CUT, Cut, check_cut
 from sweep.train.dataset import TEST, Dataset
@@ -27,18 +30,66 @@ def choose_objective(
     metric: Any, loss: Any, cut: Cut | None, space: Space, data: Dataset
 ) -> Chosen:
     """`metric`, `loss` and `cut` are as the user gave them."""
-    name = choose_metric(metric, data)
-    return Chosen(name, None, choose_cut(cut, name, data), space_for(name, space), {})
+    code, of_loss = {}, None
+    if is_function(loss):
+        code["loss"] = take_function("--loss", loss)
+        of_loss = check_loss(code["loss"], data)
+        data = data.with_loss(code["loss"])
+    elif loss is not None:
+        space = _with_built_in_loss(loss, space, data)
+        metric = "mae" if metric is None and word(loss) == "mae" else metric
+
+    own = None
+    if is_function(metric):
+        code["metric"] = take_function("--metric", metric)
+        own = check_metric(code["metric"], data)
+    elif of_loss and metric in (None, of_loss.name):
+        own = of_loss
+    elif metric and not _built_in(metric, data.task):
+        own = check_metric(_scorer_name(metric, data.task), data)
+    name = own.name if own else choose_metric(metric, data)
+    return Chosen(name, own, choose_cut(cut, name, data), space_for(name, space, data.task), code)
+
+
+def _with_built_in_loss(given: Any, space: Space, data: Dataset) -> Space:
+    fixed = data.task.fixed_keys.get("loss")
+    known = (fixed,) if fixed else KEYS["loss"].words
+    if word(given) not in known:
+        raise InputError(
+            f"--loss is {quoted(given)}, but for {data.task.name} it must be {', '.join(known)}, "
+            "or a function of your own, as in FILE.py:NAME."
+        )
+    return space if fixed else space.changed({"loss": word(given)})
+
+
+def _built_in(given: Any, task: Task) -> str | None:
+    """However it is spelt."""
+    return {name.replace("_", ""): name for name in task.metrics}.get(word(given).replace("_", ""))
+
+
+def _scorer_name(given: Any, task: Task) -> str:
+    from sklearn.metrics import get_scorer_names
+
+    is_of_amounts = re.compile("error|deviance|variance").search
+    scorers = [
+        name
+        for name in get_scorer_names()
+        if name not in METRICS and bool(is_of_amounts(name)) == isinstance(task, Regression)
+    ]
+    if word(given) in scorers:
+        return word(given)
+    is_known = word(given) in (*METRICS, *get_scorer_names())  # but of no use to this task
+    hint = "" if is_known else did_you_mean(str(given), [*task.metrics, *scorers], " ")
+    raise InputError(
+        f"--metric is {quoted(given)}, but for {task.name} it must be one of "
+        f"{', '.join(task.metrics)}, a scikit-learn scorer for that, or a function of your own, as "
+        f"in FILE.py:NAME. {hint}".strip()
+    )
 
 
 def choose_metric(given: str | None, data: Dataset) -> str:
-    known = data.task.metrics
-    named = {name.replace("_", ""): name for name in known}
-    metric = named.get(word(given).replace("_", "")) if given else known[0]
-    if metric is None:
-        raise InputError(
-            f'--metric is "{given}", but for {data.task.name} it must be one of {", ".join(known)}.'
-        )
+    """One of the task's own, by default the first."""
+    metric = _built_in(given, data.task) or data.task.metrics[0]
     if metric in RELATIVE_METRICS:
         _check_amounts(metric, data)
     truth = data.truth_of["val"]
@@ -81,9 +132,9 @@ def choose_cut(given: Cut | None, metric: str, data: Dataset) -> Cut | None:
     return cut
 
 
-def space_for(metric: str, space: Space) -> Space:
-    """A metric of ratios is best served by learning logarithms, if the space allows that."""
+def space_for(metric: str, space: Space, task: Task) -> Space:
+    """Ratios, and a loss that needs amounts above 0, are best served by learning logarithms."""
     choices = space.domains["target_scaling"]
-    if metric in RELATIVE_METRICS and isinstance(choices, list) and "log" in choices:
+    if task.log_origin(metric) is not None and isinstance(choices, list) and "log" in choices:
         return space.changed({"target_scaling": "log"})
     return space

@@ -9,6 +9,7 @@ import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,8 @@ from filelock import FileLock, Timeout
 
 from sweep.columns.encoder import Encoder
 from sweep.columns.target import Target
-from sweep.messages import InputError, SweepError, did_you_mean
+from sweep.messages import InputError, SweepError, did_you_mean, one_line
+from sweep.model.metrics import own_name
 from sweep.model.storage import StoredModel
 from sweep.model.task import task_of
 from sweep.tracking.disk import flush, write_whole, writing
@@ -32,6 +34,7 @@ from sweep.tracking.records import (
     member_name,
 )
 from sweep.train.dataset import Dataset, DatasetFiles
+from sweep.train.own_metric import OwnMetric
 from sweep.train.user_code import UserCode
 
 if TYPE_CHECKING:
@@ -220,12 +223,30 @@ class SweepFolder:
 
         That runs what the store holds, so it is for run, resume, rerun and promote alone.
         """
-        files = self.dataset_files()
+        files = self.dataset_files(with_code=with_code)
         with self._reading(self.arrays.name):
-            return files.load()
+            data = files.arrays()
+        metric = self.user_code("metric") if with_code else None
+        try:
+            if metric:
+                metric.fresh_copy()  # so that it fails here, and not in every trial
+            return data.with_loss(files.loss) if files.loss else data
+        except Exception as error:
+            raise SweepError(
+                f'The loss or metric that "{self.name}" was given no longer runs '
+                f"({one_line(error)}). Install what it needs, or start a new sweep."
+            ) from error
 
-    def dataset_files(self) -> DatasetFiles:
-        return DatasetFiles(self.arrays, task_of(Target(**self.encoder()["target"])))
+    def dataset_files(self, *, with_code: bool = True) -> DatasetFiles:
+        """For the workers. See `dataset` on `with_code`."""
+        record, task = self.record(), task_of(Target(**self.encoder()["target"]))
+        objective = record.objective
+        if objective.source == "scorer" or (objective.source == "function" and with_code):
+            code = self.user_code("metric") if with_code else None
+            task = replace(task, own_metric=OwnMetric(objective.name, objective.sign, code))
+        if "loss" in record.functions:
+            task = replace(task, own_loss_name=own_name(record.functions["loss"], "loss"))
+        return DatasetFiles(self.arrays, task, self.user_code("loss") if with_code else None)
 
     def seen(self) -> SeenRecord:
         if not (self.path / "seen.json").exists():

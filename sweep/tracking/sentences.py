@@ -4,7 +4,7 @@ import math
 
 from sweep.messages import counted, quoted
 from sweep.model.decision import Decision
-from sweep.model.metrics import Objective
+from sweep.model.metrics import LOSS_MEANING, METRICS, Objective
 from sweep.tracking.records import LINEAR, Scores, SweepRecord
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import metric_name, number, probability
@@ -52,12 +52,22 @@ def what_it_flags(record: SweepRecord, scores: Scores, decision: Decision) -> li
 
 def explained(record: SweepRecord, metric: str) -> str:
     """`mae: the average error; lower is better.`"""
-    objective = record.objective if metric == record.metric else Objective.built_in(metric)
+    if metric == record.metric:
+        objective = record.objective
+    elif metric in METRICS:
+        objective = Objective.built_in(metric)
+    else:
+        objective = Objective(metric, 1, LOSS_MEANING)
     direction = "lower" if objective.sign > 0 else "higher"
     return f"{metric_name(record, metric)}: {objective.meaning}; {direction} is better."
 
 
 def _how_far_off(record: SweepRecord, scores: Scores, constant: Scores) -> str:
+    if record.own_metric:  # a quantile, for one, is off on purpose
+        metric = record.metric
+        guessing = f"; always guessing the same gets {number(constant[metric])}" if constant else ""
+        return f"Its {metric} is {number(scores[metric])}{guessing}."
+
     def off(each: Scores) -> str:
         return f"{each['mape']:,.1%}" if record.metric == "mape" else number(each["mae"])
 
@@ -94,7 +104,7 @@ def _against_linear(record: SweepRecord, standing: str, ours: float, theirs: flo
         return f"{question} No, they score the same."
     name = metric_name(record, metric)
     change = our_error / their_error - 1 if their_error else math.inf
-    if record.objective.sign > 0 and 0.01 <= abs(change) < 0.99:
+    if record.objective.sign > 0 and not record.objective.perfect and 0.01 <= abs(change) < 0.99:
         by = f"its {name} is {abs(change):.0%} {'higher' if change > 0 else 'lower'}"
     else:
         by = f"its {name} is {number(ours)} against {number(theirs)}"

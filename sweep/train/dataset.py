@@ -1,6 +1,6 @@
 """The encoded table and its split, as every trial sees it."""
 
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, dataclass, field, fields, replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 
 from sweep.model.metrics import Truth
 from sweep.model.task import Task
+from sweep.train.user_code import UserCode
 
 # A row's fold is the one that validates on it, counted from 0, or else one of these.
 TEST = -1  # it only scores the winner
@@ -29,8 +30,13 @@ class DatasetFiles(NamedTuple):
 
     folder: Path
     task: Task
+    loss: UserCode | None = None  # the user's own
 
     def load(self) -> "Dataset":
+        data = self.arrays()
+        return data.with_loss(self.loss) if self.loss else data
+
+    def arrays(self) -> "Dataset":
         """Memory-mapped, so that all workers share one copy."""
         arrays = fields(Dataset)[1:]
         of_format_1 = tuple(array for array in arrays if array.default_factory is MISSING)
@@ -81,6 +87,13 @@ class Dataset:
         folder.mkdir(parents=True, exist_ok=True)
         for array in fields(self)[1:]:
             np.save(folder / f"{array.name}.npy", getattr(self, array.name))
+
+    def with_loss(self, code: UserCode) -> "Dataset":
+        """This runs the user's code."""
+        from sweep.train.own_loss import OwnLoss  # it imports torch
+
+        loss = OwnLoss.fitted(code, self)
+        return replace(self, task=replace(self.task, own_loss_name=loss.name, own_loss=loss))
 
     def encoded(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """What a model takes for these rows."""

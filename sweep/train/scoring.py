@@ -16,10 +16,17 @@ class Scored(NamedTuple):
 
 
 def score(data: Dataset, cut: Cut | None, predictions: Mapping[str, np.ndarray]) -> Scored:
-    """`predictions` has `val`, which alone chooses the decision, and any of `train` and `test`."""
+    """`predictions` has `val`, which alone chooses the decision, and any of `train` and `test`.
+
+    It raises if a score of the user's own is undefined on `val`, which leaves nothing to rank by.
+    """
     decision = decide(data.task, cut, data.truth_of["val"], predictions["val"])
     scores = {
         part: data.task.scores(data.truth_of[part], predicted, decision)
         for part, predicted in predictions.items()
     }
+    for name in data.task.own_scores.keys() - scores["val"].keys():
+        # Once more, so that an error in the user's function comes out with its traceback.
+        value = data.task.score(name, data.truth_of["val"], predictions["val"], decision)
+        raise ArithmeticError(f"{name} is {value} on the validation rows")
     return Scored(decision, scores)
