@@ -5,6 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from rich.console import Console
+from rich.padding import Padding
 from rich.segment import Segments
 from rich.table import Column, Table
 from rich.text import Text
@@ -45,11 +46,11 @@ def _short(metric: str) -> str:
 
 
 def _print_with_lines_across(console: Console, table: Table, texts: list[Text]) -> None:
-    """Each row of `_ACROSS` gives way to the next of the texts, which is cut to one line."""
+    """Each row of `_ACROSS` gives way to the next of the texts, indented."""
     remaining = iter(texts)
     for line in console.render_lines(table, pad=False, new_lines=True):
         if any(_ACROSS in segment.text for segment in line):
-            console.print(next(remaining), no_wrap=True, overflow="ellipsis")
+            console.print(Padding.indent(next(remaining), 2))
         else:
             console.print(Segments(line), end="")
 
@@ -118,7 +119,7 @@ def _board(result: SweepResult, has_shape_column: bool, gap: int) -> tuple[Table
         )
         if not has_shape_column:
             table.add_row(_ACROSS)
-            shapes.append(Text(f"  {row.shape}", style))
+            shapes.append(Text(row.shape, style))
     return table, shapes
 
 
@@ -151,7 +152,7 @@ def print_listing(listing: "Listing") -> None:
             table.add_row(printable(each.name), each.state, trials, score, _age(each.created))
             for line in _about(each):
                 table.add_row(_ACROSS)
-                about.append(Text(f"  {line}", "dim"))
+                about.append(Text(line, "dim", no_wrap=True, overflow="ellipsis"))
         _print_with_lines_across(console, table, about)
     if listing.models:
         table = grid(*(Column(name, overflow="fold") for name in ("model", "champion", "from")))

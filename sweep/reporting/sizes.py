@@ -50,7 +50,7 @@ def against_size(sweep: Standings, smallest: TrialRecord) -> Chart:
             style: Style = dict(color=colour, mfc="none", mew=1.6, ms=12 if marker == "s" else 8)
             axes.plot(max(n_weights, 1), score, marker, label=name, **style)
         if limit:
-            axes.axvline(limit, color=INK, lw=1.2, ls="--", label=f"--max-weights {limit}")
+            axes.axvline(limit, color=INK, lw=1.2, ls="--", label=f"the limit, {limit:,}")
         axes.set(xlabel="weights, over all folds and members", ylabel=score_label(sweep))
         canvas.plain_ticks(axes.xaxis, log=True, most=8 if width == canvas.WIDE else 5)
         return canvas.finished(axes, description)

@@ -58,7 +58,7 @@ def test_the_plot_has_the_blend_and_the_limit_and_no_pruned_trial_is_named(sized
         chart = sizes.against_size(result, sizes.smallest_near_best(result))
     drawn = {line.get_label(): line.get_xydata()[0].tolist() for line in chart.panels[0].axes.lines}
     assert drawn["smallest within 1%"] == [800, 0.501] and drawn["ensemble"] == [9800, 0.49]
-    assert drawn["--max-weights 12000"][0] == 12_000
+    assert drawn["the limit, 12,000"][0] == 12_000
     assert chart.note == "Not shown: 1 trial with no score."
 
 
