@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 RELATIVE_METRICS = {"mape": 0.0, "rmsle": 1.0}
 # How far past training's greatest logarithm an output may go. Or a wild one would be astronomical.
 LOG_HEADROOM = 1.0
+# For a user's loss, logarithms give only a scale and a start. Those of 0 would ruin both.
+LEAST_LOG_FOR_OWN_LOSS = -2.3  # a tenth of a standard deviation
 SMALLEST_STANDARDISED = 1e-7  # float32 cannot tell smaller differences in a standardised target
 
 
@@ -200,11 +202,10 @@ class Regression(Task):
         """The table's own amounts again, so that a user's function finds 3 and not 2.9999998."""
         near = y.astype(np.float64) * self.scale + self.mean
         rounding = 6e-8 * np.abs(near - self.mean) + 1e-15 * abs(self.mean)  # that float32 brought
-        with np.errstate(all="ignore"):
-            unit = 10 ** np.floor(-np.log10(2 * rounding)).clip(0, 22)
+        # The finest decimal place that it left sure. Powers of ten are exact up to the 22nd.
+        unit = 10 ** np.floor(-np.log10(np.clip(2 * rounding, 1e-22, 1)))
         short = np.round(near * unit) / unit
-        amounts = np.where(np.abs(short - near) <= rounding, short, near)
-        return amounts + 0.0 if self.floor is None else np.abs(amounts)  # with no -0.0
+        return np.select([abs(near) <= rounding, abs(short - near) <= rounding], [0.0, short], near)
 
     @property
     def least_positive(self) -> float:

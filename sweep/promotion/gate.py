@@ -88,6 +88,11 @@ def challenge(
             comparison = on_file(candidate, champion, old, test)
     if comparison and comparison.worse:
         objections.append(f"It is worse: {comparison}.")
+    elif comparison is None and not objections and _is_same_split(candidate, champion):
+        objections.append(
+            f"There is no fair comparison: one of them has no {candidate.sweep.metric} on the test "
+            "split. Give --test FILE, with rows that neither trained on."
+        )
     elif comparison is None and not objections:
         objections.append(
             "There is no fair comparison: they share no test split, so each may have trained on "
@@ -147,15 +152,20 @@ def interface_changes(old: Predictor, new: Predictor) -> list[str]:
     ]
 
 
-def on_test_split(candidate: Candidate, champion: Version, old: Predictor) -> Comparison | None:
-    """None unless both held out the same rows of the same table."""
+def _is_same_split(candidate: Candidate, champion: Version) -> bool:
+    """Whether both held out the same rows of the same table."""
 
     def same(tag: str) -> bool:
         return bool(candidate.tags[tag]) and candidate.tags[tag] == champion.tags.get(tag)
 
+    is_same_table = same("sweep.fingerprint") or same("sweep.file")
+    return is_same_table and same("sweep.test_rows") and len(candidate.data.test_rows) > 0
+
+
+def on_test_split(candidate: Candidate, champion: Version, old: Predictor) -> Comparison | None:
+    """None unless they share that, and both have a score on it."""
     metric = candidate.sweep.metric
-    is_same_split = same("sweep.test_rows") and (same("sweep.fingerprint") or same("sweep.file"))
-    if not (is_same_split and metric in candidate.test):
+    if not (_is_same_split(candidate, champion) and metric in candidate.test):
         return None
     if candidate.sweep.record.own_metric:
         # The champion's score of that name, if it has one, may be by another function.

@@ -54,14 +54,16 @@ def _constants(data: Dataset, metric: str) -> list[Any]:
     task, rows = data.task, data.seen_rows
     if task.own_scores:  # its constant is found by trying many
         rows = sample_rows(rows, MOST_TRIED_ROWS)
-    if task.own_loss and isinstance(task, Classification):
+    values = task.best_constant(data.truth(rows), metric)
+    if task.own_loss and isinstance(task, Classification):  # a line with no inputs
         from scipy.special import softmax
 
         from sweep.search.own_line import fit_to_own_loss
 
-        _, logits = fit_to_own_loss(task, np.zeros((len(rows), 0)), data.truth(rows))
-        return [Constant(softmax(logits))] * data.n_folds
-    return [Constant(task.best_constant(data.truth(rows), metric))] * data.n_folds
+        x, weight = np.zeros((len(rows), 0)), np.zeros((0, task.n_outputs))
+        _, logits = fit_to_own_loss(task, x, data.truth(rows), weight, np.log(values + 1e-9))
+        values = softmax(logits)
+    return [Constant(values)] * data.n_folds
 
 
 def _lines(data: Dataset, metric: str) -> list[Any]:

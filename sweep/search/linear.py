@@ -14,7 +14,13 @@ import numpy as np
 from sweep.model.layers import EMBEDDINGS, FIRST_SERVED, layers_of, linears, shapes_of
 from sweep.model.spec import Spec
 from sweep.model.storage import Member
-from sweep.model.task import LOG_HEADROOM, Regression, above, factor_for_mape
+from sweep.model.task import (
+    LEAST_LOG_FOR_OWN_LOSS,
+    LOG_HEADROOM,
+    Regression,
+    above,
+    factor_for_mape,
+)
 from sweep.surroundings import single_threaded
 from sweep.tracking.records import LINEAR
 from sweep.tracking.store import without_autologging
@@ -57,17 +63,14 @@ def fit_line(data: Dataset, rows: np.ndarray, metric: str) -> Line:
     of_logarithm: tuple[float, ...] = ()
     if (origin := data.task.log_origin(metric)) is not None:
         y = np.log(above(y, origin))
+        y = y.clip(LEAST_LOG_FOR_OWN_LOSS) if data.task.own_loss else y
         of_logarithm = origin, math.log(above(data.y[data.seen_rows].max(), origin)) + LOG_HEADROOM
     weight, bias = np.zeros((x.shape[1], n_outputs)), np.full(n_outputs, _NEVER)
     # A baseline that has not quite converged is still a fair one. This is not `catch_warnings`,
     # which is unsafe on a thread; the caller's filters are put back when the verb ends.
     warnings.filterwarnings("ignore", module="sklearn|scipy")
     with without_autologging(), single_threaded():
-        if data.task.own_loss:
-            from sweep.search.own_line import fit_to_own_loss
-
-            weight, bias = fit_to_own_loss(data.task, x, data.truth(rows), of_logarithm)
-        elif isinstance(data.task, Regression):
+        if isinstance(data.task, Regression):
             model = Ridge().fit(x, y, row_weights)
             weight[:, 0], bias[0] = model.coef_, model.intercept_
             if metric == "mape":
@@ -79,6 +82,10 @@ def fit_line(data: Dataset, rows: np.ndarray, metric: str) -> Line:
                 model = LogisticRegression(max_iter=100).fit(x, y, row_weights)
                 fitted = present[-len(model.coef_) :]  # of two classes, only the second is
                 weight[:, fitted], bias[fitted] = model.coef_.T, model.intercept_
+    if data.task.own_loss:
+        from sweep.search.own_line import fit_to_own_loss
+
+        weight, bias = fit_to_own_loss(data.task, x, data.truth(rows), weight, bias, of_logarithm)
     return Line(scale, weight.astype(np.float32), bias.astype(np.float32), of_logarithm)
 
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,52 +75,49 @@ def check_loss(code: UserCode, data: Dataset) -> Objective:
 def check_metric(given: str | UserCode, data: Dataset) -> Objective:
     """`given` is the name of a scorer, or the user's own function or scorer."""
     if isinstance(given, str):
-        metric, shown = OwnMetric(given, -1), given
-    else:
-        metric, shown = _of_function(given, data), given.name
-    task, val = data.task, data.truth_of["val"]
-    truth = val.rows(sample_rows(np.arange(len(val.y)), _TRIED_ROWS))
-
-    def score(predicted: np.ndarray) -> float:
-        return metric.score(task, truth, predicted, MOST_PROBABLE)
-
-    with blaming(f"--metric {shown}"):
-        poor = [each for each in map(score, _poor(task, truth)) if math.isfinite(each)]
-        perfect = _best_score(score, task, truth)
-    if not (poor and math.isfinite(perfect)):
-        raise InputError(
-            f"--metric {shown} gives NaN or infinity on the validation rows. {_range_of(data)}"
-            "Mend it, or use another --metric."
-        )
-    gaps = np.array(poor) - perfect
-    if metric.code is None:
-        sign, meaning = -1, "scikit-learn's scorer of that name"
-    elif metric.sign:
-        sign, meaning = -1, "your own scorer"
-    else:
-        sign = _direction(shown, gaps)
-        meaning = f"your own metric, on which right answers score {'low' if sign > 0 else 'high'}"
-    perfect = _tidy(perfect, np.abs(gaps).max())
-    source: Any = "function" if metric.code else "scorer"
-    return Objective(metric.name, sign, meaning, perfect=perfect, source=source)
-
-
-def _of_function(code: UserCode, data: Dataset) -> OwnMetric:
-    """Its sign is 0 where that has yet to be found."""
-    function, name = loaded(code), code.name
-    # Only its text tells which function a scorer has, and whether it negates that.
-    if made := re.match(r"make_scorer\((?:functools\.partial\(<function )?<?(\w+)", repr(function)):
-        name = f"neg_{made[1]}" if "greater_is_better=False" in repr(function) else made[1]
-    name = own_name(name, "metric")
+        perfect, _ = _tried(OwnMetric(given, -1), data)
+        meaning = "scikit-learn's scorer of that name"
+        return Objective(given, -1, meaning, perfect=perfect, source="scorer")
+    name, function = _metric_name(given, data.task), loaded(given)
     parameters = parameters_of(function)
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     if data.weights.size and "sample_weight" not in parameters and not takes_any:
         raise InputError(
-            f"--weight needs a metric that takes weights. Give {quoted(code.name)} a third "
+            f"--weight needs a metric that takes weights. Give {quoted(given.name)} a third "
             "parameter, sample_weight."
         )
-    name += "_metric" if name == data.task.own_loss_name else ""
-    return OwnMetric(name, -1 if is_scorer(function) else 0, code)
+    perfect, gaps = _tried(OwnMetric(name, -1, given), data)
+    if is_scorer(function):
+        return Objective(name, -1, "your own scorer", perfect=perfect, source="function")
+    sign = _direction(name, gaps)
+    meaning = f"your own metric, on which right answers score {'low' if sign > 0 else 'high'}"
+    return Objective(name, sign, meaning, perfect=perfect, source="function")
+
+
+def _metric_name(code: UserCode, task: Task) -> str:
+    name, text = code.name, repr(loaded(code))
+    # Only its text tells which function a scorer has, and whether it negates that.
+    if made := re.match(r"make_scorer\((?:functools\.partial\(<function )?<?(\w+)", text):
+        name = f"neg_{made[1]}" if "greater_is_better=False" in text else made[1]
+    name = own_name(name, "metric")
+    return f"{name}_metric" if name == task.own_loss_name else name
+
+
+def _tried(metric: OwnMetric, data: Dataset) -> tuple[float, np.ndarray]:
+    """The score of right answers, and how far above it those of some poor ones lie."""
+    task, val = data.task, data.truth_of["val"]
+    truth = val.rows(sample_rows(np.arange(len(val.y)), _TRIED_ROWS))
+    score = partial(metric.score, task, truth, decision=MOST_PROBABLE)
+    with blaming(f"--metric {metric.name}"):
+        poor = [each for each in map(score, _poor(task, truth)) if math.isfinite(each)]
+        perfect = _best_score(score, task, truth)
+    if not (poor and math.isfinite(perfect)):
+        raise InputError(
+            f"--metric {metric.name} gives NaN or infinity on the validation rows. "
+            f"{_range_of(data)}Mend it, or use another --metric."
+        )
+    gaps = np.array(poor) - perfect
+    return _tidy(perfect, np.abs(gaps).max()), gaps
 
 
 def _right(task: Task, truth: Truth) -> np.ndarray:
@@ -146,7 +144,7 @@ def _best_score(score: Callable[[np.ndarray], float], task: Task, truth: Truth) 
     with suppress(Exception):
         if math.isfinite(best := score(right)):
             return best
-    # One row of each class or amount at either end gets the answer of another.
+    # Two rows, of the least and the greatest class or amount, swap their answers.
     nearly, rows = right.copy(), np.unique(truth.y, return_index=True)[1][[0, -1]]
     nearly[rows] = right[rows[::-1]]
     return score(0.999 * nearly + 0.001 * right.mean(0))
