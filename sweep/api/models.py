@@ -10,6 +10,7 @@ from sweep.model.storage import MANIFEST
 from sweep.promotion.promote import Promotion, promote_sweep, roll_back
 from sweep.serving.export.folder import Export, check_export, export_model
 from sweep.tracking.folder import SweepFolder, check_name, store_path
+from sweep.tracking.origins import find_origin
 from sweep.tracking.registry import Registry, is_registered
 from sweep.train.cuts import Cut
 
@@ -151,7 +152,11 @@ def _follow(name: str, store: str) -> "Follower":
 def export(
     model: "Model", folder: str | Path, *, format: str = "torch", store: str | Path | None = None
 ) -> Export:
-    """Write a folder that predicts without `sweep` or MLflow. `format` is `torch` or `onnx`."""
+    """Write a folder that predicts, and trains again, without `sweep` or MLflow.
+
+    `format` is `torch` or `onnx`.
+    """
     path = Path(folder).expanduser()
     check_export(path, format)
-    return export_model(load(model, store=store), path, format)
+    loaded = load(model, store=store)
+    return export_model(loaded, find_origin(loaded.tags, store_path(store)), path, format)

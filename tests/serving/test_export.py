@@ -46,7 +46,7 @@ def test_the_card_gives_the_scores_and_columns(swept, tmp_path):
     card = (tmp_path / "README.md").read_text()
     assert f"| rmse | {result.winner.val['rmse']:.5g} | {result.winner.test['rmse']:.5g} |" in card
     assert "| `day` | date | 2023-01-" in card and result.record.data.fingerprint in card
-    assert "model.pt" not in done.files and "category columns" in done.notes[0]
+    assert "model.pt" not in done.files and "--space plain" in done.notes[0]
 
 
 def test_a_users_text_stays_inside_its_code_span():

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from sweep.columns.spreadsheets import as_text
 from sweep.messages import InputError, SweepError, quoted
 from sweep.model.metrics import METRICS
+from sweep.serving.export.origin import Origin
+from sweep.serving.export.pages import render
 from sweep.serving.export.runtime import copy_runtime, requirements
-from sweep.serving.markdown import code, trained_on
 
 if TYPE_CHECKING:
     from sweep.model.predictor import Predictor
@@ -41,12 +42,12 @@ def check_export(folder: Path, format: str) -> None:
         raise InputError(f"{quoted(folder, 200)} exists. Give a new or empty folder.")
 
 
-def export_model(model: "Predictor", folder: Path, format: str) -> Export:
+def export_model(model: "Predictor", origin: Origin | None, folder: Path, format: str) -> Export:
     """Writes all of it or nothing."""
     try:
         (home := folder if folder.exists() else folder.parent).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home, prefix=".export-") as scratch:
-            notes = _write(model, Path(scratch), format == "onnx")
+            notes = _write(model, origin, Path(scratch), format == "onnx")
             folder.mkdir(exist_ok=True)
             paths = [path.rename(folder / path.name) for path in sorted(Path(scratch).iterdir())]
     except OSError as error:
@@ -54,45 +55,39 @@ def export_model(model: "Predictor", folder: Path, format: str) -> Export:
     return Export(folder, [path.name + "/" * path.is_dir() for path in paths], notes)
 
 
-def _write(model: "Predictor", folder: Path, onnx: bool) -> list[str]:
-    from sweep.serving.export.textbook import obstacle, write_textbook
+def _write(model: "Predictor", origin: Origin | None, folder: Path, onnx: bool) -> list[str]:
+    from sweep.serving.export import textbook, train_script
 
     model.stored.save(folder)
-    pages, notes, textbook = ["README.md", "predict.py"], [], None
+    pages, notes = ["README.md", "predict.py"], []
     libraries = ["onnxruntime" if onnx else "torch"]
+    facts: dict[str, Any] = {"model": model, "package": copy_runtime(folder), "onnx": onnx}
     if onnx:
         from sweep.serving.export.graph import write_graph
 
         write_graph(model, folder)
-    elif reason := obstacle(model):
+    elif reason := textbook.obstacle(model):
         notes.append(f"There is no tutorial-style model.pt: {reason}.")
     else:
-        textbook = write_textbook(model, folder)
+        facts["textbook"] = textbook.write_textbook(model, folder)
         pages.append("network.py")
         libraries += ["joblib", "scikit-learn"]
-    facts = {"model": model, "package": copy_runtime(folder), "onnx": onnx, "textbook": textbook}
+    if reason := train_script.obstacle(model):
+        notes.append(f"There is no train.py: {reason}.")
+    else:
+        facts["script"] = script = train_script.write_train_script(model, origin, folder)
+        notes += script.notes
+        if not onnx:  # whose point is to predict without torch
+            libraries += script.libraries
     is_binary = model.threshold is not None
     facts["of_positive"] = [name for name, m in METRICS.items() if m.is_of_positive and is_binary]
     for page in pages:
-        text = _templates().get_template(f"{page}.jinja").render(facts, scores=_scores(model))
-        (folder / page).write_text(text, "utf-8")
+        (folder / page).write_text(render(page, **facts, scores=_scores(model)), "utf-8")
     (folder / "requirements.txt").write_text("\n".join(requirements(*libraries)) + "\n")
     with (folder / "example.csv").open("w", encoding="utf-8", newline="") as file:
         for cells in (model.encoder.example.keys(), model.encoder.example.values()):
             csv.writer(file).writerow(map(as_text, cells))
     return notes
-
-
-def _templates() -> Any:
-    import jinja2
-
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("sweep.serving.export"),
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.filters.update(code=code, trained_on=trained_on, cell=lambda t: t.replace("|", r"\|"))
-    return templates
 
 
 def _scores(model: "Predictor") -> list[list[str]]:
