@@ -9,14 +9,7 @@ from sweep.api.result import SweepResult
 from sweep.cli.leaderboard import figures, grid, plain_console
 from sweep.messages import printable
 from sweep.tracking.records import TrialRecord
-from sweep.tracking.text import (
-    architecture,
-    course,
-    has_negative_loss,
-    loss_name,
-    metric_name,
-    number,
-)
+from sweep.tracking.text import architecture, course, loss_name, metric_name, number
 
 ROWS, COLUMNS = 10, 66
 
@@ -38,21 +31,19 @@ def print_trial(result: SweepResult, trial: TrialRecord) -> None:
             table.add_row(metric_name(result.record, name), *cells)
         console.print(table, "")
     if len(trial.curve_epochs) > 1:
-        is_log, loss = not has_negative_loss(trial), loss_name(result.record)
-        console.print(loss[0].upper() + loss[1:] + (", on a log scale" if is_log else ""))
-        console.print(*_curves(trial, is_log), "", sep="\n")
+        console.print(f"The {loss_name(result.record)}, on a log scale")
+        console.print(*_curves(trial), "", sep="\n")
     params = (printable(f"{name}={value}") for name, value in trial.spec.as_params().items())
     console.print(Columns([Text(param, overflow="fold") for param in params], padding=(0, 2)))
     for line in trial.traceback.splitlines():
         console.print(printable(line), soft_wrap=True)
 
 
-def _curves(trial: TrialRecord, is_log: bool) -> list[Text]:
+def _curves(trial: TrialRecord) -> list[Text]:
     epochs = trial.curve_epochs
     at = np.linspace(epochs[0], epochs[-1], COLUMNS)
-    losses = np.array([trial.train_loss, trial.val_loss])
-    heights = np.log(np.maximum(losses, 1e-12)) if is_log else losses
-    train, val = (np.interp(at, epochs, curve) for curve in heights)
+    logs = np.log(np.maximum([trial.train_loss, trial.val_loss], 1e-12))
+    train, val = (np.interp(at, epochs, log) for log in logs)
     low, high = min(train.min(), val.min()), max(train.max(), val.max())
     cells = np.full((ROWS, COLUMNS), " ")
     for curve, mark in ((train, "."), (val, "o")):
@@ -61,8 +52,7 @@ def _curves(trial: TrialRecord, is_log: bool) -> list[Text]:
     axis = ["-"] * COLUMNS
     if trial.state == "complete":
         axis[np.abs(at - trial.best_epoch).argmin()] = "^"
-    top, bottom = np.exp([high, low]) if is_log else (high, low)
-    labels = {0: number(top), ROWS - 1: number(bottom)}
+    labels = {0: number(np.exp(high)), ROWS - 1: number(np.exp(low))}
     lines = [Text(f"{labels.get(i, ''):>11} |{''.join(row)}") for i, row in enumerate(cells)]
     for line in lines:
         line.highlight_regex("o", "green")

@@ -32,7 +32,9 @@ def reliance(model: StoredModel, data: Dataset) -> Reliance:
         [*encoder.number_sources, *encoder.code_sources, *encoder.token_sources], object
     )
     names = list(dict.fromkeys(sources))
-    n_weights = sum(weights.numel() for weights in blend.parameters()) / data.n_folds
+    n_weights = (
+        sum(t.size for member in model.members for t in member.tensors.values()) / data.n_folds
+    )
     n_weights += LOOKUP_COST * blend.hints.values_per_row if blend.hints else 0
     n_rows = MULTIPLICATIONS / (n_weights * min(len(names), MOST_COLUMNS))
     per_fold = int(np.clip(n_rows, FEWEST_ROWS, MOST_ROWS)) // data.n_val_folds + 1

@@ -23,7 +23,7 @@ from sweep.reporting.names import shortened
 from sweep.search.domains import Range
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import cut, has_negative_loss, number, shape
+from sweep.tracking.text import cut, number, shape
 
 N_CURVES = 6
 LEAST_LOSS = 1e-9  # that is drawn, since a log scale has no place for 0
@@ -112,13 +112,12 @@ def curves(sweep: Standings) -> Chart:
     """The losses of the best trials, all on one scale."""
     complete = [trial for trial in sweep.ranked if trial.state == "complete"]
     shown, has_validation = complete[:N_CURVES], sweep.record.data.has_validation
-    is_log = not any(map(has_negative_loss, shown))
-    grid = [_curve(new_axes(canvas.MEDIUM, 2.3), trial, has_validation, is_log) for trial in shown]
+    grid = [_curve(new_axes(canvas.MEDIUM, 2.3), trial, has_validation) for trial in shown]
     limits = [limit for axes in grid for limit in axes.get_ylim()]
     panels = []
     for axes, trial in zip(grid, shown, strict=True):
         axes.set_ylim(min(limits), max(limits))
-        plain_ticks(axes.yaxis, is_log)
+        plain_ticks(axes.yaxis, log=True)
         panels.append(finished(axes, _curve_in_words(trial, has_validation)))
     if len(shown) == len(complete):
         return Chart(panels)
@@ -128,9 +127,8 @@ def curves(sweep: Standings) -> Chart:
 def curves_alone(sweep: Standings, trial: TrialRecord) -> Panel:
     """For the trial's own page in MLflow, at a size that fits a window 1,366 pixels wide."""
     has_validation = sweep.record.data.has_validation
-    is_log = not has_negative_loss(trial)
-    axes = _curve(new_axes(7.5, 3.4), trial, has_validation, is_log)
-    plain_ticks(axes.yaxis, is_log)
+    axes = _curve(new_axes(7.5, 3.4), trial, has_validation)
+    plain_ticks(axes.yaxis, log=True)
     axes.legend()
     return finished(axes, _curve_in_words(trial, has_validation))
 
@@ -139,13 +137,12 @@ def _losses(trial: TrialRecord, has_validation: bool) -> dict[str, list[float]]:
     return {"train": trial.train_loss} | ({"validation": trial.val_loss} if has_validation else {})
 
 
-def _curve(axes: Axes, trial: TrialRecord, has_validation: bool, is_log: bool) -> Axes:
-    axes.set_yscale("log" if is_log else "linear")
+def _curve(axes: Axes, trial: TrialRecord, has_validation: bool) -> Axes:
+    axes.set_yscale("log")
     marker = "." if len(trial.curve_epochs) < 15 else ""
     for name, values in _losses(trial, has_validation).items():
         line: Style = dict(color=ORANGE if name == "train" else BLUE, lw=1.4, marker=marker)
-        drawn = np.maximum(values, LEAST_LOSS) if is_log else values
-        axes.plot(trial.curve_epochs, drawn, label=name, **line)
+        axes.plot(trial.curve_epochs, np.maximum(values, LEAST_LOSS), label=name, **line)
     axes.axvline(trial.best_epoch, color=GREEN, lw=1.2, ls="--", label="kept epoch")
     title = cut(f"{trial.name}: {shape(trial.spec)}", 26)
     axes.set(title=title, xlabel="epoch", ylabel="loss")

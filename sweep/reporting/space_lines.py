@@ -1,6 +1,7 @@
 """The search space as it was understood, in the few lines that a sweep begins with."""
 
 import textwrap
+from dataclasses import replace
 from typing import Any
 
 from sweep.messages import counted, printable, readable
@@ -15,6 +16,11 @@ LINE = 80  # characters
 def space_lines(sweep: SweepRecord) -> list[str]:
     """The keys that the user named come first, and each has a line of its own."""
     space, is_grid = Space.of(sweep), sweep.sampler == "grid"
+    # The task decides some keys whatever the space says, such as the loss of a classifier.
+    decided = sweep.task_kind.fixed_keys | (
+        {"loss": sweep.functions["loss"]} if "loss" in sweep.functions else {}
+    )
+    space = replace(space, domains=space.domains | {key: [value] for key, value in decided.items()})
     domains = space.domains | space.asked
     varied = [name for name in domains if _varies(name, space)]
     spelt_out = [name for name in sweep.named_keys if name in domains]
@@ -29,7 +35,7 @@ def space_lines(sweep: SweepRecord) -> list[str]:
     if is_grid:
         heading = f"Grid of {counted(sweep.cells or 1, 'cell')}, each run once:"
         held = [f"{k}={_value(k, d, space)}" for k, d in _fixed(domains) if k not in meanings]
-        ending = _listed("Held at:", held)
+        ending = _listed("Also varied:", in_code) + _listed("Held at:", held)
     elif meanings:
         heading = f"Space: {sweep.space_name}{sampled}, with"
         ending = _listed("Also searched:", [*others, *in_code])
@@ -58,7 +64,9 @@ def _meaning(name: str, space: Space, is_grid: bool) -> str:
     is_ours = name in space.domains
     if _is_auto(name, space):
         return "auto, a range that suits the table"
-    each_layer = ", for each layer" if is_ours and name == "width" else ""
+    each_layer = ""
+    if is_ours and name == "width":
+        each_layer = ", the same in all layers" if is_grid else ", for each layer"
     if isinstance(domain, Range):
         scale = " on a log scale" if domain.log else ""
         return f"a range from {readable(domain.min)} to {readable(domain.max)}{scale}{each_layer}"

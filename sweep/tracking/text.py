@@ -115,11 +115,6 @@ def loss_name(sweep: SweepRecord) -> str:
     return sweep.task_kind.loss_name(sweep.metric)
 
 
-def has_negative_loss(trial: TrialRecord) -> bool:
-    """A user's own loss may be, and then its curves cannot be drawn on a log scale."""
-    return min(trial.train_loss + trial.val_loss, default=0) < 0
-
-
 def metric_name(sweep: SweepRecord, metric: str) -> str:
     return name_with_class(metric, sweep.positive_name)
 

@@ -10,7 +10,7 @@ from sweep.tracking.param_keys import param_keys
 from sweep.tracking.records import SweepRecord, TrialRecord
 from sweep.tracking.runs import RANKED_BY
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import has_negative_loss, has_own_network, headline_metrics
+from sweep.tracking.text import has_own_network, headline_metrics
 
 # One for each trial that the charts show. They are from Okabe and Ito's set for colour-blind eyes.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
@@ -130,10 +130,9 @@ def _width_of(text: str) -> int:
 
 
 def _charts(sweep: SweepRecord, trials: Sequence[TrialRecord]) -> list[dict[str, Any]]:
-    scale = "linear" if any(map(has_negative_loss, trials)) else "log"
     curves = [
         {"type": "LINE", "metricKey": key, "selectedMetricKeys": [key], "xAxisKey": "step"}
-        | {"scaleType": scale, "xAxisScaleType": "log", "yAxisKey": "metric"}
+        | {"scaleType": "log", "xAxisScaleType": "log", "yAxisKey": "metric"}
         | {"lineSmoothness": 0, "range": {}, "displayPoints": False}
         for key in ("loss/val", "loss/train")
     ]

@@ -56,7 +56,7 @@ def test_a_grid_has_its_cells_and_what_is_held(said):
         "lr each of 0.01 and 0.1",
         "optimizer fixed at sgd",
     ]
-    assert "Held at: activation=relu, loss=mse, dropout=0, " in " ".join(lines)
+    assert "Held at: activation=relu, loss=cross_entropy, dropout=0, " in " ".join(lines)
 
 
 def test_a_users_own_width_is_not_ours(said):
