@@ -37,6 +37,7 @@ class InstantPool(Pool):
 
     def __init__(self, size: int, n_trials: int, result: TrialResult) -> None:
         self.size, self.left, self.result = size, n_trials, result
+        self.jobs = size
         self.flying: list[Future[TrialResult]] = []
         self.rng = np.random.default_rng(0)
 
@@ -89,7 +90,7 @@ def main() -> None:
             folder.dataset_files(), TrialPlan(Spec((64, 64, 64), epochs=200))
         ).result()
         real.close()
-        folder.save_record(folder.record().but(trials=args.trials + 1))
+        folder.save_record(folder.record().but(trials=args.trials + 1, jobs=args.in_flight))
         pool, watch = InstantPool(args.in_flight, args.trials, result), Stopwatch()
         Coordinator(folder, pool, watch, Event(), time.monotonic()).run()
         ended, marks = time.monotonic(), np.array(watch.marks)

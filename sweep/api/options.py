@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from pathlib import Path
@@ -94,8 +93,8 @@ def check_workers(jobs: int | None, device: str) -> str:
     return "cpu" if device == "auto" else device
 
 
-def command_line(data: Any, chosen: dict[str, Any], defaults: dict[str, Any]) -> str:
-    """The command that repeats a sweep. FILE stands for what Python passed as an object."""
+def command_line(data: Any, chosen: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
+    """The words that start this sweep. FILE stands for what Python passed as an object."""
 
     def text(value: Any) -> str:
         return str(value) if isinstance(value, str | Path | Real) else "FILE"
@@ -111,7 +110,7 @@ def command_line(data: Any, chosen: dict[str, Any], defaults: dict[str, Any]) ->
         elif value is not None and text(value) != str(defaults.get(option)):
             values = value if isinstance(value, list | tuple) else [value]
             words += [word for each in values for word in (f"--{flag}", text(each))]
-    return shlex.join(words)
+    return words
 
 
 def _setting(value: Any) -> str:

@@ -6,7 +6,7 @@ Heavy libraries are imported inside the functions, after the workers have begun 
 import threading
 import time as clock
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +41,7 @@ def run(
     metric: "str | Callable[..., Any] | None" = None,
     sampler: "str | BaseSampler" = "tpe",
     max_weights: int | None = None,
+    replay: str | Path | None = None,
     tag: options.Tags = (),
     note: str = "",
     threshold: str | float | None = None,
@@ -70,64 +71,84 @@ def run(
     tags = options.parse_tags(tag)
     options.check_note(note)
     options.check_test(test_size, test)
-    device = options.check_workers(jobs, device)
+    to_use = options.check_workers(jobs, device)
     known = [field.name for field in fields(ReadOptions)]
     for option in reading.keys() - known:
         raise InputError(
             f'There is no option "{option}". {did_you_mean(option, [*run.__annotations__, *known])}'
         )
-    with workers(store, jobs, trials, device, cluster, __version__) as pool:
-        from sweep.search.space_file import load_space
+    typed = {"target": target} | reading
+    typed |= dict(time=time, trials=trials, space=space, set=set, model=model, loss=loss)
+    typed |= dict(metric=metric, threshold=threshold, sampler=sampler, max_weights=max_weights)
+    typed |= dict(seed=seed, folds=folds, test_size=test_size, test=test)
+    typed |= dict(prune=prune, ensemble=ensemble)
+    arguments = options.command_line(data, typed, run.__kwdefaults__ or {})
+    with workers(store, jobs, trials, to_use, cluster, __version__) as pool:
+        from sweep.search import repeating
+        from sweep.search.strategy import Strategy
         from sweep.tracking.folder import store_path
         from sweep.tracking.store import check_ready_for_runs, free_name
         from sweep.train.cuts import Cut
 
-        cut = None if threshold is None else Cut.parse(threshold)
-        searched = load_space(space, set).changed({} if ensemble else {"ensemble": False})
-        root = store_path(store)
+        root, cut = store_path(store), None if threshold is None else Cut.parse(threshold)
+        if source := None if replay is None else repeating.find_replayed(root, replay, arguments):
+            strategy = Strategy.of(source)
+        else:
+            strategy = Strategy.chosen(
+                space, set, model, sampler, prune=prune, ensemble=ensemble, max_weights=max_weights
+            )
         check_ready_for_runs(root)
         free_name(root, name)
         from sweep.search.objective import choose_objective
         from sweep.search.prepare import create_sweep, library_versions, prepare
-        from sweep.search.sizing import check_limits
 
-        read_options = ReadOptions(target=target, **reading)
-        n_folds = folds or searched.folds
-        metric_name = metric if isinstance(metric, str) else None
         prepared = prepare(
-            data, read_options, n_folds, test_size, test, seed, metric_name, searched.final_networks
+            data,
+            ReadOptions(target=target, **reading),
+            folds or strategy.space.folds,
+            test_size,
+            test,
+            seed,
+            metric if isinstance(metric, str) else None,
+            strategy.space.final_networks,
         )
-        chosen = choose_objective(metric, loss, cut, searched, prepared.data)
-        check_limits(searched, prepared.data)
-        typed = {"target": target} | reading
-        typed |= dict(time=time, trials=trials, space=space, set=set, metric=metric, seed=seed)
-        typed |= dict(threshold=threshold, loss=loss)
-        typed |= dict(folds=folds, test_size=test_size, test=test, prune=prune, ensemble=ensemble)
+        chosen = choose_objective(metric, loss, cut, strategy.space, prepared.data)
+        strategy = replace(strategy, space=chosen.space).for_table(prepared.data)
+        planned = strategy.planned
+        if source:
+            table = prepared.data, prepared.record.fingerprint
+            planned = repeating.trials_to_replay(source, *table, seed, chosen.metric)
+        if planned:
+            trials = min(trials or len(planned), len(planned))
+        seconds = seconds or (None if trials else options.DEFAULT_SECONDS)
         with stop_on_ctrl_c() as stop:
             folder = create_sweep(
                 root,
                 name,
                 prepared,
-                chosen.code,
-                command=options.command_line(data, typed, run.__kwdefaults__ or {}),
+                chosen.code | strategy.code,
+                planned,
+                **strategy.record_fields(),
+                arguments=arguments,
+                is_repeatable=not (seconds or source or repeating.has_objects(arguments)),
+                replays=source and source.name,
                 metric=chosen.metric,
                 own_metric=chosen.own_metric,
                 cut=chosen.cut,
+                seed=seed,
                 jobs=pool.jobs,
-                max_weights=max_weights,
+                given_jobs=None if cluster else jobs,
+                device="auto" if cluster else device,
                 tags=tags,
                 note=note,
-                seed=seed,
-                space_name=str(space) if isinstance(space, str | Path) else "custom",
-                space=chosen.space.to_dict(),
                 versions=library_versions(__version__),
-                prune=prune,
                 trials=trials,
-                seconds=seconds or (None if trials else options.DEFAULT_SECONDS),
+                seconds=seconds,
             )
             del prepared  # from here on, the arrays are mapped from the disk and shared
             try:
-                return _coordinate(folder, pool, stop, started, quiet)
+                own_sampler = None if isinstance(sampler, str) else sampler
+                return _coordinate(folder, pool, stop, started, quiet, own_sampler)
             finally:
                 folder.unlock()
 
@@ -144,13 +165,17 @@ def resume(
     store: str | Path | None = None,
     quiet: bool = False,
 ) -> "SweepResult":
-    """Finish an interrupted sweep. With `time` or `trials`, run that much more."""
+    """Finish an interrupted sweep. With `time` or `trials`, run that much more.
+
+    `jobs` and `device` are the sweep's own, unless they are given.
+    """
     started, seconds = clock.monotonic(), options.parse_time(time)
     options.check_whole("trials", trials, 1, 10**6)
-    device = options.check_workers(jobs, device)
+    options.check_workers(jobs, device)
     from sweep.api.result import SweepResult
     from sweep.reporting.progress import Progress
     from sweep.search import resume as stored
+    from sweep.search.repeating import with_command
     from sweep.tracking.folder import SweepFolder, store_path
     from sweep.tracking.store import check_ready_for_runs
 
@@ -158,23 +183,30 @@ def resume(
     check_ready_for_runs(folder.store)
     with folder.locked():
         record, outcome = stored.reopened_record(folder), folder.outcome()
-        if outcome and outcome.state == "finished" and not (seconds or trials):
+        is_whole_grid = record.cells == len(folder.trials())
+        if outcome and outcome.state == "finished" and (is_whole_grid or not (seconds or trials)):
             with writing(folder.store):
                 folder.save_record(record)
             progress = Progress(folder, quiet)
             if outcome.run_id is None:
                 stored.log_what_is_left(folder, progress.warn)
+            elif is_whole_grid:
+                progress.say(f"{folder.name} has run every cell of its grid.")
             else:
                 progress.say(f"{folder.name} is finished. To go on, give --time or --trials.")
             return SweepResult(folder)
         budget = stored.extended_budget(folder, record, seconds, trials)
+        if not cluster:
+            jobs, device = jobs or record.given_jobs, record.device if device == "auto" else device
+        device = options.check_workers(jobs, device)
         with workers(store, jobs, budget.trials_left, device, cluster, __version__) as pool:
             if not stored_data:
                 stored.check_data_unchanged(folder)
             with stop_on_ctrl_c() as stop:
                 with writing(folder.store):
                     folder.clear_outcome()  # first, or a kill here would leave the budget unused
-                    folder.save_record(budget.record)
+                    record = stored.for_workers(budget.record, pool.jobs)
+                    folder.save_record(with_command(record, folder.path, None))
                 return _coordinate(folder, pool, stop, started - budget.seconds_used, quiet)
 
 
@@ -187,7 +219,12 @@ class Stopped(KeyboardInterrupt):
 
 
 def _coordinate(
-    folder: "SweepFolder", pool: Pool, stop: threading.Event, started: float, quiet: bool
+    folder: "SweepFolder",
+    pool: Pool,
+    stop: threading.Event,
+    started: float,
+    quiet: bool,
+    sampler: "BaseSampler | None" = None,
 ) -> "SweepResult":
     from sweep.api.result import SweepResult
     from sweep.reporting.progress import Progress
@@ -195,7 +232,7 @@ def _coordinate(
 
     try:
         with writing(folder.store), Progress(folder, quiet) as progress:
-            outcome = Coordinator(folder, pool, progress, stop, started).run()
+            outcome = Coordinator(folder, pool, progress, stop, started, sampler).run()
     except SweepError as error:
         kept = f"The finished trials are kept, and `{folder.resume_command}` goes on from there."
         raise type(error)(f"{error}\n{kept}") from error
@@ -207,5 +244,6 @@ def _coordinate(
         last = result.trials[-1]
         raise SweepError(
             f"None of {len(result.trials)} trials completed. The last one {last.state}: {last.note}"
+            + (f"\n{last.traceback}" if result.record.functions else "")
         )
     return result

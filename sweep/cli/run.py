@@ -52,6 +52,9 @@ def run(
     max_weights: Annotated[
         int | None, option("--max-weights", "N", "Of the winner, over all folds and members.")
     ] = None,
+    replay: Annotated[
+        str | None, option("--replay", "NAME|DIR", "Train that sweep's trials again, exactly.")
+    ] = None,
     metric: Annotated[
         str | None,
         option(

@@ -10,20 +10,26 @@ from threading import Event
 from typing import Protocol
 
 import numpy as np
+from optuna.samplers import BaseSampler
 
 from sweep.messages import SweepError
 from sweep.model.storage import Member, StoredModel
 from sweep.search.baselines import Baselines, fit_baselines
+from sweep.search.plans import Plans
+from sweep.search.repeating import with_command
 from sweep.search.study import Study
 from sweep.search.verdict import conclude, log_outcome
 from sweep.search.workers.pool import Pool, WorkerLost, in_background
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
-from sweep.tracking.records import Outcome, TrialRecord, trial_name
+from sweep.tracking.planned import load_planned
+from sweep.tracking.records import Outcome, PlannedTrial, TrialRecord, trial_name
 from sweep.train.plan import History, TrialPlan, TrialResult
 
 CURVE_POINTS = 200
 SHORTEST_TRIAL = 0.25  # seconds
+# Of the time left. What a user's network costs is unknown until one has trained.
+SHARE_OF_FIRST_OWN = 0.5
 GIVE_UP_AFTER = 25  # with no model yet: trials that failed, or any trials once the time is up
 WRAP_UP_SECONDS = 10  # the longest that a stop waits for a first model
 MOST_UNSAVED = 8  # results; past this, training waits for the disk
@@ -44,7 +50,7 @@ class Watcher(Protocol):
 
 @dataclass(frozen=True)
 class Running:
-    number: int
+    planned: PlannedTrial
     plan: TrialPlan
     started: float
     is_rerun: bool = False
@@ -58,8 +64,12 @@ class Coordinator:
         watcher: Watcher,
         stop: Event,
         started: float,
+        sampler: BaseSampler | None = None,
     ) -> None:
-        """`stop` is set on Ctrl-C. `started` is the monotonic time from which the budget counts."""
+        """`stop` is set on Ctrl-C. `started` is the monotonic time from which the budget counts.
+
+        `sampler` is the user's own. On a resume, the folder's copy takes its place.
+        """
         self.folder, self.pool, self.watcher, self.stop = folder, pool, watcher, stop
         self.started = started
         self.sweep, self.encoder = folder.record(), folder.encoder()
@@ -77,7 +87,12 @@ class Coordinator:
                 self.cut_short_trials[trial.number] = trial
             else:
                 self._note(trial)
-        self.study = Study(self.sweep, self.data, folder.journal, self.trials)
+        if sampler is None and (stored := folder.user_code("sampler")):
+            sampler = stored.fresh_copy()
+        self.plans, planned = Plans(folder), load_planned(folder)
+        self.study = Study(
+            self.sweep, self.data, folder.journal, self.trials, planned, sampler, self.plans.build
+        )
 
     def run(self) -> Outcome:
         with (
@@ -94,8 +109,9 @@ class Coordinator:
                 self._wrap_up()
             self.pool.close()
             self._wait_for_disk(0)
-            if self.running or self.lost or self.cut_short_trials:
+            if self.study.running or self.study.untold or self.cut_short_trials:
                 self.study.restore(self.trials)  # or it would show them as running for ever
+            self.folder.save_record(with_command(self.sweep, self.folder.path, self.trials))
             outcome = Outcome(state="finished" if self.has_model else "failed", seconds=0)
             outcome = outcome.but(state="interrupted") if self.stop.is_set() else outcome
             while not baselines.done() and self.has_model and not self.stop.is_set():
@@ -128,7 +144,7 @@ class Coordinator:
 
     def _wants_trial(self) -> bool:
         n_started = len(self.trials) + len(self.running) + len(self.lost)
-        if n_started >= (self.sweep.trials or math.inf):
+        if n_started >= (self.sweep.trials or math.inf) or self.study.is_exhausted:
             return False
         if self.has_model:
             return self.seconds_left > SHORTEST_TRIAL
@@ -166,14 +182,16 @@ class Coordinator:
             # Where reading a large table used up the budget, a first model still needs a moment.
             least = SHORTEST_TRIAL if self.has_model else min(0.5 + 0.15 * self.elapsed, 3)
             seconds = max(self.seconds_left, least)
-            if self.lost:
-                lost = self.lost.pop()
-                plan = replace(lost.plan, seconds=seconds)
-                running = Running(lost.number, plan, time.time(), is_rerun=True)
+            if is_rerun := bool(self.lost):
+                planned = self.lost.pop().planned
+            elif self.study.can_ask():
+                planned = self.study.ask(seconds)
             else:
-                number, plan = self.study.ask(seconds)
-                plan = replace(plan, device=self.pool.device)
-                running = Running(number, plan, time.time())
+                return
+            if self.plans.build and not self.has_model:
+                seconds = max(least, SHARE_OF_FIRST_OWN * seconds)
+            plan = replace(self.plans.of(planned), seconds=seconds, device=self.pool.device)
+            running = Running(planned, plan, time.time(), is_rerun)
             self.running[self.pool.submit(self.files, plan)] = running
 
     def _wrap_up(self) -> None:
@@ -185,7 +203,7 @@ class Coordinator:
 
     def _collect(self, seconds: float) -> None:
         done = wait(self.running, seconds, FIRST_COMPLETED).done
-        for future in sorted(done, key=lambda each: self.running[each].number):
+        for future in sorted(done, key=lambda each: self.running[each].planned.number):
             running = self.running.pop(future)
             try:
                 result = future.result()
@@ -229,11 +247,10 @@ def _record(running: Running, result: TrialResult, elapsed: float) -> TrialRecor
     history, n = result.history, len(result.history.val_loss)
     kept = np.linspace(0, n - 1, min(n, CURVE_POINTS)).round().astype(int).tolist()
     return TrialRecord(
-        number=running.number,
+        **dict(running.planned.but(pace=history.pace)),
         state=history.state,
         note=history.note,
         traceback=history.traceback,
-        params=running.plan.spec.to_dict(),
         train=result.train,
         val=result.val,
         decision=result.decision,
@@ -245,8 +262,6 @@ def _record(running: Running, result: TrialResult, elapsed: float) -> TrialRecor
         best_epoch=history.best_epoch,
         epochs_trained=n,
         epochs_done=history.epochs_done,
-        thresholds=list(running.plan.thresholds),
-        pace=history.pace,
         n_inputs=result.n_inputs,
         n_weights=result.n_weights,
         started=running.started,

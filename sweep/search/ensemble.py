@@ -13,7 +13,7 @@ from sweep.train.dataset import Dataset, sample_rows
 from sweep.train.scoring import score
 
 CANDIDATES, ROUNDS = 40, 12
-MOST_MEMBERS, MOST_WEIGHTS = 5, 800_000  # so that serving stays fast
+MOST_MEMBERS, MOST_SERVED_WEIGHTS = 5, 800_000  # so that serving stays fast
 MOST_VALUES = 100_000  # of each candidate's predictions that the choice looks at
 
 
@@ -21,12 +21,10 @@ def blended(folder: SweepFolder, shares: dict[MemberKey, float], part: str) -> n
     return np.sum([np.float32(s) * folder.predictions(n, part) for n, s in shares.items()], axis=0)
 
 
-def candidates_of(
-    trials: list[TrialRecord], data: Dataset, objective: Objective
-) -> dict[MemberKey, int]:
-    """The trials that may join a blend, each with the number of its weights that would serve."""
+def candidates_of(trials: list[TrialRecord], objective: Objective) -> dict[MemberKey, int]:
+    """The trials that may join a blend, each with its number of weights."""
     best = [trial for trial in ranked(trials, objective)[:CANDIDATES] if trial.has_model]
-    return {trial.number: trial.n_weights * data.n_served // data.n_folds for trial in best}
+    return {trial.number: trial.n_weights for trial in best}
 
 
 def build_ensemble(
@@ -37,11 +35,17 @@ def build_ensemble(
     rows = sample_rows(np.arange(len(truth.y)), max(2000, MOST_VALUES // data.task.n_outputs))
     predictions = {key: folder.predictions(key, "val")[rows] for key in candidates}
     loss = partial(data.task.score, data.task.smooth_metric(sweep.metric), truth.rows(rows))
-    shares = choose_shares(predictions, candidates, loss)
+    most_weights = MOST_SERVED_WEIGHTS * data.n_folds // data.n_served
+    most_weights = min(most_weights, sweep.max_weights or most_weights)
+    shares = choose_shares(predictions, candidates, loss, most_weights)
     parts = {part: blended(folder, shares, part) for part in ("train", "val")}
     decision, scores = score(data, sweep.cut, parts)
     return EnsembleRecord(
-        members=shares, train=scores["train"], val=scores["val"], decision=decision
+        members=shares,
+        train=scores["train"],
+        val=scores["val"],
+        decision=decision,
+        n_weights=sum(candidates[key] for key in shares),
     )
 
 
@@ -49,6 +53,7 @@ def choose_shares(
     predictions: dict[MemberKey, np.ndarray],
     n_weights: dict[MemberKey, int],
     loss: Callable[[np.ndarray], float],
+    most_weights: int,
 ) -> dict[MemberKey, float]:
     """Each round adds the trial that helps most, perhaps again. The best round's blend is kept."""
     picks: list[MemberKey] = []
@@ -61,7 +66,7 @@ def choose_shares(
             or n in picks
             or (
                 len(both := {*picks, n}) <= MOST_MEMBERS
-                and sum(n_weights[m] for m in both) <= MOST_WEIGHTS
+                and sum(n_weights[m] for m in both) <= most_weights
             )
         ]
         with_each = {n: loss((total + predictions[n]) / size) for n in allowed}

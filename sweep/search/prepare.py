@@ -24,13 +24,15 @@ from sweep.model.task import task_of
 from sweep.search.domains import word
 from sweep.search.hints import with_hints
 from sweep.search.overlap import record_seen
+from sweep.search.repeating import with_command
 from sweep.search.separate_test import with_test_file
 from sweep.search.slopes import with_slopes
 from sweep.search.workers.pool import in_background
 from sweep.surroundings import single_threaded
 from sweep.tracking.disk import flush, writing
 from sweep.tracking.folder import SweepFolder, slug
-from sweep.tracking.records import DataRecord, SeenRecord, SweepRecord
+from sweep.tracking.planned import save_planned
+from sweep.tracking.records import DataRecord, PlannedTrial, SeenRecord, SweepRecord
 from sweep.tracking.store import server
 from sweep.train.dataset import LEFT_OUT, TEST, Dataset
 from sweep.train.splits import Split, final_folds, split_rows
@@ -160,7 +162,12 @@ def library_versions(sweep_version: str) -> dict[str, str]:
 
 
 def create_sweep(
-    store: Path, name: str | None, prepared: Prepared, code: dict[str, UserCode], **options: Any
+    store: Path,
+    name: str | None,
+    prepared: Prepared,
+    code: dict[str, UserCode],
+    planned: list[PlannedTrial],
+    **options: Any,
 ) -> SweepFolder:
     """A new folder, still locked. `options` are the fields of its record that the user chose."""
     target = prepared.encoder.target
@@ -178,20 +185,22 @@ def create_sweep(
             for part, index in prepared.indexes.items():
                 places = prepared.data.source_rows[prepared.data.rows_of[part]]
                 folder.save_index(part, index[places])
-            folder.save_record(  # last, since this file is what makes the folder a sweep
-                SweepRecord(
-                    id=uuid.uuid4().hex[:12],
-                    name=folder.name,
-                    model_name=model_name,
-                    created=time.time(),
-                    data=prepared.record,
-                    target=target.name,
-                    task=target.task,
-                    functions={role: each.given for role, each in code.items()},
-                    server=server(store),
-                    **options,
-                )
+            save_planned(folder, planned)
+            record = SweepRecord(
+                id=uuid.uuid4().hex[:12],
+                name=folder.name,
+                model_name=model_name,
+                created=time.time(),
+                data=prepared.record,
+                target=target.name,
+                task=target.task,
+                functions={role: each.given for role, each in code.items()},
+                server=server(store),
+                command="",
+                **options,
             )
+            # Last, since this file is what makes the folder a sweep.
+            folder.save_record(with_command(record, folder.path, None))
         except BaseException:
             shutil.rmtree(folder.path, ignore_errors=True)
             folder.unlock()

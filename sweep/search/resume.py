@@ -43,8 +43,18 @@ def extended_budget(
             more_seconds and used + more_seconds,
             more_trials and len(done) + more_trials,
         )
-        record = record.but(seconds=seconds, trials=trials)
+        if record.cells:
+            trials = min(trials or record.cells, record.cells)
+        is_repeatable = record.is_repeatable and not seconds
+        record = record.but(seconds=seconds, trials=trials, is_repeatable=is_repeatable)
     return Budget(record, used, record.trials and max(1, record.trials - len(done)))
+
+
+def for_workers(record: SweepRecord, jobs: int) -> SweepRecord:
+    """Its trials depend on `jobs`. Fewer workers can go on as it began, and more would wait."""
+    if record.jobs and jobs <= record.jobs:
+        return record
+    return record.but(jobs=jobs, is_repeatable=record.is_repeatable and bool(record.cells))
 
 
 def check_data_unchanged(folder: SweepFolder) -> None:

@@ -1,6 +1,7 @@
 """Optuna's TPE, at a cost that stops growing with the number of trials."""
 
 import copy
+import sys
 from collections.abc import Container
 from typing import Any
 
@@ -21,15 +22,17 @@ BEST, RECENT = 20, 80  # TPE sees only these of the finished trials
 class BoundedTPE(optuna.samplers.BaseSampler):
     """Proposes all keys together. The same trials so far, and the same seed, give the same."""
 
-    def __init__(self, domains: dict[str, Domain], seed: int) -> None:
+    def __init__(self, domains: dict[str, Domain], seed: int, is_random: bool = False) -> None:
         """`domains` are flat, and each has more than one value."""
+        self.n_random = sys.maxsize if is_random else RANDOM_TRIALS
         self.domains, self.seed = domains, seed
         self.seen: dict[tuple[int, TrialState], FrozenTrial] = {}  # kept for the next proposal
 
     def before_trial(self, study: optuna.Study, trial: FrozenTrial) -> None:
         # Optuna does not store a sampler's state, so one seed for all would repeat after a resume.
         seed = int(np.random.SeedSequence([self.seed, trial.number]).generate_state(1)[0])
-        self.tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+        self.tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=self.n_random)
+        self.view: optuna.Study | None = None
 
     def infer_relative_search_space(
         self, study: optuna.Study, trial: FrozenTrial
@@ -56,6 +59,8 @@ class BoundedTPE(optuna.samplers.BaseSampler):
 
     def _view(self, study: optuna.Study) -> optuna.Study:
         """TPE reads every trial of the study that it is given, so it is given a view of a few."""
+        if self.view:
+            return self.view
         trials = study.get_trials(deepcopy=False)
         finished = [trial for trial in trials if trial.state.is_finished()]
         complete = [trial for trial in finished if trial.state == TrialState.COMPLETE]
@@ -67,9 +72,10 @@ class BoundedTPE(optuna.samplers.BaseSampler):
             for t in (*complete[:BEST], *finished[-RECENT:], *running)
         }
         shown = sorted(self.seen.values(), key=lambda trial: trial.number)
-        return optuna.create_study(
+        self.view = optuna.create_study(
             storage=_Showing(shown), sampler=self.tpe, direction=study.direction
         )
+        return self.view
 
     def _within_space(self, trial: FrozenTrial) -> FrozenTrial:
         """TPE needs every key, within its domain. A `first` or a shrunk trial may lie outside."""

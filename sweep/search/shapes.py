@@ -65,7 +65,9 @@ def key_of(flat_name: str) -> str:
 
 def spec_of(flat: Mapping[str, Any]) -> Spec:
     """`width`, if it is there, is that of every layer. A layer with none is like the one before."""
-    if "model" in flat:
+    if flat.get("weight_decay") == "default":  # as in torch.optim
+        flat = {**flat, "weight_decay": 0.01 if flat["optimizer"] == "adamw" else 0.0}
+    if "layers" not in flat:  # the network is the user's own
         return Spec(**{k: v for k, v in flat.items() if k in ("model", *OF_ANY_NETWORK)})
     widths = [NARROWEST]
     for i in range(1, flat["layers"] + 1):

@@ -70,6 +70,26 @@ def sized_entry(entry: Entry, domains: dict[str, Domain], data: Dataset) -> Entr
     return entry | sized | data.task.fixed_keys
 
 
+def usual_values(space: Space, data: Dataset) -> dict[str, Any]:
+    """One sound value for each key: that of the recipe's first trial, or else the textbook's."""
+    domains = sized_domains(space, data)
+    textbook = vars(Spec()) | {"layers": 2, "width": 64}
+    values = {key: nearest(domain, textbook[key]) for key, domain in domains.items()}
+    values |= {
+        key: size for key, size in usual_sizes(data).items() if space.domains.get(key) == ["auto"]
+    }
+    first = sized_entry(space.first[0], domains, data) if space.first else {}
+    return values | {
+        key: value
+        for key, value in first.items()
+        if key in domains and nearest(domains[key], value) == value
+    }
+
+
+def usual_spec(space: Space, data: Dataset) -> Spec:
+    return spec_of(flattened(usual_values(space, data)))
+
+
 def free_keys(space: Space, entry: Entry) -> set[str]:
     """The sizes of a trial that are the sweep's to choose. A user's own are never changed."""
     free = {k for k in SIZED if space.domains.get(k) == ["auto"] and multiple(entry.get(k, "1x"))}

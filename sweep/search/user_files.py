@@ -63,7 +63,7 @@ def users_traceback(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(what: str) -> Iterator[None]:
+def blaming(what: str, kind: type[InputError] = InputError) -> Iterator[None]:
     """Shows an error within as one in the user's code. What that prints goes to standard error."""
     try:
         with redirect_stdout(sys.stderr):  # or it would spoil the output of --json
@@ -71,7 +71,7 @@ def blaming(what: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"{what} failed:\n{users_traceback(error)}") from error
+        raise kind(f"{what} failed:\n{users_traceback(error)}") from error
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """Picks the winner on validation scores, and only then looks at the test rows."""
 
+import math
 from threading import Event
 
 from sweep.columns.suspicions import leak_note
 from sweep.messages import counted
-from sweep.model.storage import StoredModel
+from sweep.model.layers import layers_of, shapes_of
+from sweep.model.storage import Member, StoredModel
 from sweep.model.task import Classification
 from sweep.search.baselines import Baselines, fit_baselines
 from sweep.search.comparison import compare_with_baselines
@@ -87,22 +89,26 @@ def _ensemble(
     """The best blend, if there is one. The linear baseline joins it only where it would win."""
     sweep = folder.record()
     objective = sweep.objective
-    candidates = candidates_of(trials, data, objective)
+    candidates = candidates_of(trials, objective)
     blend = build_ensemble(folder, data, candidates, sweep)
     of_networks = min(
         rank_of(each.val, objective) for each in (blend, ranked(trials, objective)[0])
     )
-    if linear := baselines.linear:
+    if (linear := baselines.linear) and _n_weights(linear) <= (sweep.max_weights or math.inf):
         predictions = baselines.predictions[LINEAR]
         of_line = score(data, sweep.cut, {"val": predictions["val"]}).scores["val"]
         if rank_of(of_line, objective) < of_networks:
             folder.save_model(LINEAR, StoredModel(folder.encoder(), [linear]))
             folder.save_predictions(LINEAR, predictions)
-            alone: dict[MemberKey, int] = {LINEAR: sum(t.size for t in linear.tensors.values())}
+            alone: dict[MemberKey, int] = {LINEAR: _n_weights(linear)}
             # A blend is chosen by a smooth loss on a sample, so it may yet rank below the baseline.
             blends = [build_ensemble(folder, data, c, sweep) for c in (alone, candidates | alone)]
             return min(blends, key=lambda each: rank_of(each.val, objective))
     return blend if len(blend.members) > 1 else None
+
+
+def _n_weights(member: Member) -> int:
+    return sum(member.tensors[name].size for name in shapes_of(layers_of(member.spec), 0, 0))
 
 
 def log_outcome(

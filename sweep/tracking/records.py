@@ -92,6 +92,8 @@ class SweepRecord(Record):
     given_jobs: int | None = None  # `resume` keeps these two, unless it is given others
     device: str = "auto"
     arguments: list[str] = []  # what `command` is made from: the options as they were given
+    place: str = ""  # its folder, as seen from where it began, for `--replay`
+    replays: str | None = None  # the name of the sweep whose trials it trains again
     # Whether the seed, the number of trials and `jobs` decide its trials, and no clock did.
     is_repeatable: bool = False
     tags: dict[str, str] = {}
@@ -115,12 +117,24 @@ class SweepRecord(Record):
         return self.task_kind.positive_name
 
 
-class TrialRecord(Record):
+class PlannedTrial(Record):
+    """All that it takes, beside the sweep's seed, to train a trial. See `TrialPlan`."""
+
     number: int
+    params: dict[str, Any]  # the Spec
+    distributions: dict[str, str] = {}  # that a user's own network asked from, in Optuna's JSON
+    thresholds: list[float] = []
+    pace: Pace | None = None  # known once it has trained; None in format 1
+
+    @property
+    def spec(self) -> Spec:
+        return Spec.from_dict(self.params)
+
+
+class TrialRecord(PlannedTrial):
     state: Literal["complete", "pruned", "diverged", "failed"]
     note: str = ""  # why it ended early
     traceback: str = ""  # of the error that made it fail
-    params: dict[str, Any]  # the Spec
     train: Scores = {}
     val: Scores = {}
     decision: Decision = MOST_PROBABLE
@@ -132,10 +146,6 @@ class TrialRecord(Record):
     best_epoch: int = 0
     epochs_trained: int = 0
     epochs_done: float = 0.0  # with only a share of one that the clock cut short; 0 in format 1
-    # What, beside its spec and the seed, it takes to train it again exactly. See `TrialPlan`.
-    thresholds: list[float] = []
-    pace: Pace | None = None  # None in format 1
-    distributions: dict[str, str] = {}  # that a user's own network asked from, in Optuna's JSON
     n_inputs: int = 0
     n_weights: int = 0  # of all its folds
     started: float = 0.0
@@ -150,12 +160,14 @@ class TrialRecord(Record):
         return self.state == "complete" and not self.run_deleted
 
     @property
-    def spec(self) -> Spec:
-        return Spec.from_dict(self.params)
-
-    @property
     def name(self) -> str:
         return trial_name(self.number)
+
+    def as_planned(self) -> PlannedTrial:
+        planned = PlannedTrial(**{name: getattr(self, name) for name in PlannedTrial.model_fields})
+        if self.state == "pruned" and self.rung_loss and not self.thresholds:  # format 1 kept none
+            return planned.but(thresholds=[math.inf] * (len(self.rung_loss) - 1) + [-math.inf])
+        return planned
 
 
 def trial_name(number: int) -> str:

@@ -1,6 +1,7 @@
 """What a trial will cost, before it starts."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,13 +23,16 @@ def expected_layers(data: Dataset, spec: Spec) -> list[Linear]:
     }[spec.embedding]
     one_hot, embedded = category_views(data, spec)
     n_from_categories = (data.cardinalities[one_hot] - 1).sum() + EMBEDDING_SIZE * len(embedded)
-    n_inputs = int(len(distinct) + n_basis + n_from_categories)
+    n_flags = np.isnan(data.sorted_sample[:, -1]).sum() if spec.scaling == "robust" else 0
+    n_inputs = int(len(distinct) + n_flags + n_basis + n_from_categories)
     return linears(layers_of(spec, n_inputs, data.task.n_outputs))
 
 
 def n_weights(data: Dataset, spec: Spec) -> int:
-    layers = expected_layers(data, spec)
-    return data.n_folds * sum((layer.n_in + 1) * layer.n_out for layer in layers)
+    """Over all folds. The trial has this many, or a few less."""
+    in_layers = sum((layer.n_in + 1) * layer.n_out for layer in expected_layers(data, spec))
+    n_levels = int(data.cardinalities[category_views(data, spec)[1]].sum())
+    return data.n_folds * (in_layers + EMBEDDING_SIZE * n_levels)
 
 
 def epoch_parts(data: Dataset, spec: Spec) -> np.ndarray:
@@ -36,10 +40,14 @@ def epoch_parts(data: Dataset, spec: Spec) -> np.ndarray:
 
     The constants were measured on that core. `CostModel` corrects each part for another machine.
     """
+    if spec.model:  # nothing is known of it, so it is taken for a usual network of ours
+        spec = replace(spec, widths=(64, 64, 64))
     layers, rows = expected_layers(data, spec), data.n_train_rows
     judged_rows = len(data.val_rows[0]) + len(data.train_sample_rows[0])
     steps = math.ceil(rows / spec.batch_rows(rows))
     starting = 150e-6 + steps * (20e-6 + 20e-6 * len(layers))
+    if spec.model:  # autograd starts more operations, and does so for each fold apart
+        starting *= 6 * data.n_folds
     # A forward pass takes 2 operations a weight, and a backward 4, or 2 in the first layer.
     sizes = [layer.n_in * layer.n_out for layer in layers]
     flops = rows * (6 * sum(sizes) - 2 * sizes[0]) + judged_rows * 2 * sum(sizes)

@@ -50,7 +50,9 @@ def train(data: "Dataset", plan: "TrialPlan", pool_id: str = "") -> "TrialResult
         if plan.device.startswith("cuda:"):
             torch.cuda.set_device(plan.device)  # or it would take memory on the first GPU too
         return run_trial(data, plan, lambda: pool_id in _wrapping_up)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a user's own code may raise anything
+        if type(error).__name__ == "TrialPruned":  # by name, to spare the import of Optuna
+            return TrialResult(History("pruned", note=str(error) or "its code pruned it"))
         history = History("failed", note=one_line(error), traceback=traceback.format_exc())
         return TrialResult(history, broke_worker=not _device_responds(plan.device))
 
