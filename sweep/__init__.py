@@ -7,20 +7,26 @@ from sweep.messages import InputError, SweepError
 
 if TYPE_CHECKING:
     from sweep.api.browsing import list, report, show, ui  # noqa: F401
+    from sweep.api.estimators import Classifier, Regressor
+    from sweep.api.experiments import compare, rerun
     from sweep.api.models import export, load, predict, promote, rollback, serve
     from sweep.api.result import SweepResult
     from sweep.api.sweeps import resume, run
 
 __version__ = "0.1.0"
 __all__ = [
+    "Classifier",
     "InputError",
+    "Regressor",
     "SweepError",
     "SweepResult",
+    "compare",
     "export",
     "load",
     "predict",
     "promote",
     "report",
+    "rerun",
     "resume",
     "rollback",
     "run",

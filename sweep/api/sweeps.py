@@ -18,6 +18,7 @@ from sweep.search.workers.choice import workers
 from sweep.search.workers.pool import Pool
 from sweep.surroundings import stop_on_ctrl_c
 from sweep.tracking.disk import writing
+from sweep.tracking.scratch import is_scratch
 
 if TYPE_CHECKING:
     from optuna.samplers import BaseSampler
@@ -113,11 +114,14 @@ def run(
             strategy.space.final_networks,
         )
         chosen = choose_objective(metric, loss, cut, strategy.space, prepared.data)
-        strategy = replace(strategy, space=chosen.space).for_table(prepared.data)
+        own_loss = chosen.code.get("loss")
+        with_loss = prepared.data.with_loss(own_loss) if own_loss else prepared.data
+        strategy = replace(strategy, space=chosen.space).for_table(with_loss)
         planned = strategy.planned
         if source:
-            table = prepared.data, prepared.record.fingerprint
-            planned = repeating.trials_to_replay(source, *table, seed, chosen.metric)
+            planned = repeating.trials_to_replay(
+                source, prepared.data, prepared.record.fingerprint, seed, chosen.metric
+            )
         if planned:
             trials = min(trials or len(planned), len(planned))
         seconds = seconds or (None if trials else options.DEFAULT_SECONDS)
@@ -145,7 +149,7 @@ def run(
                 trials=trials,
                 seconds=seconds,
             )
-            del prepared  # from here on, the arrays are mapped from the disk and shared
+            del prepared, with_loss  # from here on, the arrays are mapped from the disk and shared
             try:
                 own_sampler = None if isinstance(sampler, str) else sampler
                 return _coordinate(folder, pool, stop, started, quiet, own_sampler)
@@ -234,11 +238,14 @@ def _coordinate(
         with writing(folder.store), Progress(folder, quiet) as progress:
             outcome = Coordinator(folder, pool, progress, stop, started, sampler).run()
     except SweepError as error:
+        if is_scratch(folder.store):
+            raise
         kept = f"The finished trials are kept, and `{folder.resume_command}` goes on from there."
         raise type(error)(f"{error}\n{kept}") from error
     result = SweepResult(folder)
     if outcome.state == "interrupted":
-        progress.warn(f"Stopped. To go on: {folder.resume_command}")
+        if not is_scratch(folder.store):
+            progress.warn(f"Stopped. To go on: {folder.resume_command}")
         raise Stopped(result)
     if outcome.state == "failed":
         last = result.trials[-1]

@@ -44,7 +44,7 @@ def run(
         str | None, option("--model", "FILE.py:NAME", "A function that builds your own network.")
     ] = None,
     loss: Annotated[
-        str | None, option("--loss", "FILE.py:NAME", "A function to train by, such as pinball.")
+        str | None, option("--loss", "NAME", "mse, mae, huber, or your own as FILE.py:NAME.")
     ] = None,
     sampler: Annotated[
         str, option("--sampler", "NAME", "tpe, random, or grid, which needs no budget.")

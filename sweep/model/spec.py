@@ -180,7 +180,8 @@ class Spec:
     def shape(self) -> str:
         """The hidden layers in a word: `16-8-4`, or `linear`. Of a user's own: `blocks=2`."""
         if self.model:
-            return " ".join(f"{name}={value}" for name, value in self.asked.items()) or self.model
+            shown = {k: f"{v:.3g}" if isinstance(v, float) else v for k, v in self.asked.items()}
+            return " ".join(f"{name}={value}" for name, value in shown.items()) or self.model
         return "-".join(map(str, self.widths)) or "linear"
 
     def as_params(self) -> dict[str, Any]:

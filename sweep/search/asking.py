@@ -43,12 +43,12 @@ class Asking(optuna.trial.FixedTrial):
     def suggest_float(
         self, name: str, low: float, high: float, *, step: float | None = None, log: bool = False
     ) -> float:
-        return float(self._number(name, FloatDistribution(low, high, log, step), float))
+        return float(self._number_for(name, FloatDistribution(low, high, log, step), float))
 
     def suggest_int(
         self, name: str, low: int, high: int, *, step: int = 1, log: bool = False
     ) -> int:
-        return int(self._number(name, IntDistribution(low, high, log, step), int))
+        return int(self._number_for(name, IntDistribution(low, high, log, step), int))
 
     def suggest_categorical(self, name: str, choices: Sequence[Any]) -> Any:
         by_name = {as_choice(choice): choice for choice in choices}
@@ -66,7 +66,9 @@ class Asking(optuna.trial.FixedTrial):
     def distributions(self) -> dict[str, BaseDistribution]:
         return dict(self.drawn_from)
 
-    def _number(self, name: str, in_code: FloatDistribution | IntDistribution, kind: type) -> Any:
+    def _number_for(
+        self, name: str, in_code: FloatDistribution | IntDistribution, kind: type
+    ) -> Any:
         if (domain := self.overruled.get(word(name))) is None:
             return self._value(name, in_code)
         numbers = [domain.min, domain.max] if isinstance(domain, Range) else domain

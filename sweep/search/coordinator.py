@@ -2,14 +2,12 @@
 
 import math
 import time
-import traceback
 from collections import deque
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from threading import Event
 from typing import Protocol
 
-import numpy as np
 from optuna.samplers import BaseSampler
 
 from sweep.messages import SweepError
@@ -17,16 +15,16 @@ from sweep.model.storage import Member, StoredModel
 from sweep.search.baselines import Baselines, fit_baselines
 from sweep.search.plans import Plans
 from sweep.search.repeating import with_command
+from sweep.search.running import Running, record_of, result_of_loss
 from sweep.search.study import Study
 from sweep.search.verdict import conclude, log_outcome
 from sweep.search.workers.pool import Pool, WorkerLost, in_background
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
 from sweep.tracking.planned import load_planned
-from sweep.tracking.records import Outcome, PlannedTrial, TrialRecord, trial_name
-from sweep.train.plan import History, TrialPlan, TrialResult
+from sweep.tracking.records import Outcome, TrialRecord, trial_name
+from sweep.train.plan import TrialPlan, TrialResult
 
-CURVE_POINTS = 200
 SHORTEST_TRIAL = 0.25  # seconds
 # Of the time left. What a user's network costs is unknown until one has trained.
 SHARE_OF_FIRST_OWN = 0.5
@@ -48,14 +46,6 @@ class Watcher(Protocol):
         """Something that the user should know."""
 
 
-@dataclass(frozen=True)
-class Running:
-    planned: PlannedTrial
-    plan: TrialPlan
-    started: float
-    is_rerun: bool = False
-
-
 class Coordinator:
     def __init__(
         self,
@@ -74,7 +64,7 @@ class Coordinator:
         self.started = started
         self.sweep, self.encoder = folder.record(), folder.encoder()
         self.hints = folder.hints()
-        self.data, self.files = folder.dataset(), folder.dataset_files()
+        self.data, self.files = folder.dataset(with_code=True), folder.dataset_files()
         self.trials: list[TrialRecord] = []
         self.running: dict[Future[TrialResult], Running] = {}
         self.lost: list[Running] = []  # their worker died; each runs once more
@@ -211,10 +201,8 @@ class Coordinator:
                 if not running.is_rerun:
                     self.lost.append(running)
                     continue
-                cause = "".join(traceback.format_exception(error)) if error.__cause__ else ""
-                history = History("failed", note=str(error), traceback=cause)
-                result = TrialResult(history, time.time() - running.started)
-            trial = _record(running, result, self.elapsed)
+                result = result_of_loss(error, running.started)
+            trial = record_of(running, result, self.elapsed)
             trial = trial.but(cut_short=self.wrapping_up and trial.state == "complete")
             if self.cut_short_trials.pop(trial.number, None):
                 self.folder.discard_trial(trial.number)
@@ -225,7 +213,7 @@ class Coordinator:
     def _save(self, trial: TrialRecord, plan: TrialPlan, result: TrialResult) -> TrialRecord:
         """On a thread of its own, so that no worker waits for an fsync."""
         if trial.state == "complete":
-            member = Member(trial_name(trial.number), 1.0, plan.spec, result.tensors)
+            member = Member(trial_name(trial.number), 1.0, plan.spec, result.tensors, result.graphs)
             model = StoredModel(self.encoder, [member], self.hints, trial.decision)
             self.folder.save_model(trial.number, model)
             self.folder.save_predictions(trial.number, result.predictions)
@@ -241,30 +229,3 @@ class Coordinator:
     def _note(self, trial: TrialRecord) -> None:
         self.trials.append(trial.but(curve_epochs=[], train_loss=[], val_loss=[]))
         self.has_model |= trial.has_model
-
-
-def _record(running: Running, result: TrialResult, elapsed: float) -> TrialRecord:
-    history, n = result.history, len(result.history.val_loss)
-    kept = np.linspace(0, n - 1, min(n, CURVE_POINTS)).round().astype(int).tolist()
-    return TrialRecord(
-        **dict(running.planned.but(pace=history.pace)),
-        state=history.state,
-        note=history.note,
-        traceback=history.traceback,
-        train=result.train,
-        val=result.val,
-        decision=result.decision,
-        curve_epochs=[i + 1 for i in kept],
-        train_loss=[history.train_loss[i] for i in kept],
-        val_loss=[history.val_loss[i] for i in kept],
-        rung_loss=history.rung_loss,
-        best_loss=history.best_loss if n else None,
-        best_epoch=history.best_epoch,
-        epochs_trained=n,
-        epochs_done=history.epochs_done,
-        n_inputs=result.n_inputs,
-        n_weights=result.n_weights,
-        started=running.started,
-        seconds=result.seconds,
-        finished_at=elapsed,
-    )

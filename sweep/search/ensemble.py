@@ -34,7 +34,7 @@ def build_ensemble(
     truth = data.truth_of["val"]
     rows = sample_rows(np.arange(len(truth.y)), max(2000, MOST_VALUES // data.task.n_outputs))
     predictions = {key: folder.predictions(key, "val")[rows] for key in candidates}
-    loss = partial(data.task.score, data.task.smooth_metric(sweep.metric), truth.rows(rows))
+    loss = partial(data.task.blend_loss, sweep.metric, truth.rows(rows))
     most_weights = MOST_SERVED_WEIGHTS * data.n_folds // data.n_served
     most_weights = min(most_weights, sweep.max_weights or most_weights)
     shares = choose_shares(predictions, candidates, loss, most_weights)

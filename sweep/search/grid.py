@@ -45,7 +45,9 @@ def as_grid(space: Space, data: Dataset) -> Space:
         key: sized[key] if key in space.named and space.domains[key] != ["auto"] else [held[key]]
         for key in space.domains
     }
-    domains |= {key: space.domains[key] for key in data.task.fixed_keys.keys() & domains.keys()}
+    domains |= {
+        key: [getattr(Spec(), key)] for key in data.task.fixed_keys
+    }  # the task overrules them
     return replace(space, domains=domains, first=[])
 
 

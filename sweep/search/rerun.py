@@ -2,7 +2,6 @@
 
 import math
 import time
-import traceback
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -11,9 +10,10 @@ from threading import Event
 from typing import NamedTuple, Protocol
 
 from sweep.messages import InputError, SweepError
-from sweep.search.coordinator import WAITING_SECONDS, Running, _record
+from sweep.search.coordinator import WAITING_SECONDS
 from sweep.search.plans import Plans
 from sweep.search.resume import reopened_record
+from sweep.search.running import Running, record_of, result_of_loss
 from sweep.search.workers.pool import Pool, WorkerLost
 from sweep.tracking import reruns
 from sweep.tracking.disk import writing
@@ -21,7 +21,7 @@ from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.reruns import RerunRecord
-from sweep.train.plan import RUNGS, History, TrialPlan, TrialResult
+from sweep.train.plan import RUNGS, TrialPlan, TrialResult
 
 
 class Listener(Protocol):
@@ -120,16 +120,14 @@ def _train(
                 if not job.was_lost:
                     waiting.appendleft(job._replace(was_lost=True))
                     continue
-                cause = "".join(traceback.format_exception(error)) if error.__cause__ else ""
-                history = History("failed", note=str(error), traceback=cause)
-                result = TrialResult(history, time.time() - started)
+                result = result_of_loss(error, started)
             yield _rerun_record(trial, job, result, started)
 
 
 def _rerun_record(
     trial: TrialRecord, job: _Job, result: TrialResult, started: float
 ) -> RerunRecord:
-    record = _record(Running(trial.number, job.plan, started), result, 0.0)
+    record = record_of(Running(trial.as_planned(), job.plan, started), result, 0.0)
     if job.place and record.state == "pruned":  # by the thresholds of `_plans`, not for its loss
         record = record.but(state="complete", note=f"that is where {trial.name} was pruned")
     return RerunRecord(**dict(record), place=job.place, seed=job.plan.seed)

@@ -47,7 +47,8 @@ class Space:
 
     @classmethod
     def of(cls, sweep: "SweepRecord") -> "Space":
-        return cls(has_own_network="model" in sweep.functions).changed(sweep.space)
+        empty = cls(named=tuple(sweep.named_keys), has_own_network="model" in sweep.functions)
+        return empty.changed(sweep.space)
 
     def for_own_network(self) -> "Space":
         def kept(keys: dict[str, Any]) -> dict[str, Any]:

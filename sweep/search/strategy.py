@@ -68,9 +68,10 @@ class Strategy:
     def of(cls, folder: SweepFolder) -> "Strategy":
         """For a replay. Should that be resumed for more trials, TPE picks them."""
         record, build = folder.record(), folder.user_code("model")
-        space = replace(Space.of(record), named=tuple(record.named_keys))
         code = {"model": build} if build else {}
-        return cls(space, record.space_name, "tpe", record.prune, record.max_weights, code)
+        return cls(
+            Space.of(record), record.space_name, "tpe", record.prune, record.max_weights, code
+        )
 
     def record_fields(self) -> dict[str, Any]:
         return {

@@ -125,7 +125,7 @@ def log_outcome(
         logger.finish(deadline, stop)
         if logger.waiting or all(folder.trial(n).has_model for n in outcome.needed_trials):
             return outcome
-        data = folder.dataset()
+        data = folder.dataset(with_code=True)
         baselines = fit_baselines(data, folder.record().metric)
         undecided = Outcome(state=outcome.state, seconds=outcome.seconds)
         outcome = conclude(folder, data, folder.trials(), baselines, undecided)

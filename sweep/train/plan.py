@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -66,6 +66,7 @@ class TrialResult:
     decision: Decision = MOST_PROBABLE  # by which those scores were taken
     predictions: dict[str, np.ndarray] = field(default_factory=dict)  # train, val and test
     tensors: dict[str, np.ndarray] = field(default_factory=dict)  # as a model stores them
+    graphs: list[dict[str, Any]] = field(default_factory=list)  # of a user's own network
     n_inputs: int = 0
     n_weights: int = 0  # of all folds
     broke_worker: bool = False  # its process can train no more, and must be replaced

@@ -2,22 +2,22 @@
 
 import math
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import pytest
 
 from sweep.messages import InputError
-from sweep.model.metrics import Objective, Truth
+from sweep.model.metrics import Truth
 from sweep.model.spec import Spec
 from sweep.model.task import Regression
 from sweep.search import sampler, sizing
-from sweep.search.ensemble import MOST_MEMBERS, MOST_WEIGHTS, choose_shares
+from sweep.search.ensemble import MOST_MEMBERS, choose_shares
+from sweep.search.journal import load_study
 from sweep.search.pruning import Pruner
 from sweep.search.space_file import load_space
-from sweep.search.study import Study, load_study
-from sweep.tracking.records import TrialRecord
+from sweep.search.study import Study
+from sweep.tracking.records import SweepRecord, TrialRecord
 from sweep.train.dataset import Dataset
 
 
@@ -30,16 +30,19 @@ def table(rows=500, columns=5):
 
 @pytest.fixture
 def new_study(tmp_path):
-    def new(space="default", settings=(), data=None, metric="rmse", seed=0, **more):
-        space = load_space(space, settings).to_dict()
-        sweep = SimpleNamespace(
+    def new(space="default", settings=(), data=None, metric="rmse", seed=0, record=(), **more):
+        record = dict(record) | ({"functions": {"sampler": ""}} if "sampler" in more else {})
+        space = load_space(space, settings)
+        sweep = SweepRecord.model_construct(
             name="s",
-            space=space,
+            space=space.to_dict(),
+            named_keys=list(space.named),
+            seconds=None,
+            **record,
             seed=seed,
             prune=True,
             metric=metric,
             cut=None,
-            objective=Objective.built_in(metric),
         )
         return Study(sweep, data or table(), tmp_path / "journal", **more)
 
@@ -50,16 +53,17 @@ def play(study, n, score, seconds=math.inf):
     """Runs n trials whose score is `score(spec)`; with None, the trial diverged."""
     specs = []
     for _ in range(n):
-        number, plan = study.ask(seconds)
+        assert study.can_ask()
+        plan = study.ask(seconds)
         specs.append(spec := plan.spec)
         value = score(spec)
         record = TrialRecord(
-            number=number,
+            number=plan.number,
             state="diverged" if value is None else "complete",
             params=spec.to_dict(),
             val={} if value is None else {study.sweep.metric: value},
             epochs_trained=spec.epochs,
-            seconds=study.costs.epoch_seconds(spec) * spec.epochs,
+            seconds=study.proposals.costs.epoch_seconds(spec) * spec.epochs,
         )
         study.tell(record)
     return specs
@@ -125,8 +129,8 @@ def test_any_optuna_sampler_drives_the_study_that_the_user_gets(new_study, tmp_p
 
 def test_a_number_that_never_finished_is_handed_out_first(new_study):
     record = TrialRecord(number=0, state="complete", params=Spec().to_dict(), val={"rmse": 1})
-    study = new_study(finished=[record, record.but(number=2)])
-    assert [study.ask(math.inf)[0] for _ in range(3)] == [1, 3, 4]
+    study = new_study(finished=[record, record.but(number=2)], record={"jobs": 4})
+    assert [study.can_ask() and study.ask(math.inf).number for _ in range(3)] == [1, 3, 4]
 
 
 def test_the_seed_decides_the_trials(new_study):
@@ -158,8 +162,8 @@ def test_a_choice_of_shapes_holds(new_study):
 
 def test_auto_sizes_shrink_to_fit_the_time(new_study):
     data = table(rows=100_000, columns=30)
-    roomy, tight = (new_study(data=data).ask(seconds)[1].spec for seconds in (1000, 5))
-    costs = new_study(data=data).costs
+    roomy, tight = (new_study(data=data).ask(seconds).spec for seconds in (1000, 5))
+    costs = new_study(data=data).proposals.costs
     assert costs.epoch_seconds(tight) * tight.epochs < 5 < costs.epoch_seconds(roomy) * roomy.epochs
 
 
@@ -201,8 +205,10 @@ def test_the_ensemble_blends_unlike_errors_and_leaves_out_a_bad_trial():
     y = rng.normal(size=2000)
     noisy = {n: (y + rng.normal(0, 9 if n == 0 else 1, len(y)))[:, None] for n in range(12)}
     loss = partial(Regression().score, "rmse", Truth(y))
-    shares = choose_shares(noisy, dict.fromkeys(noisy, 1), loss)
+    shares = choose_shares(noisy, dict.fromkeys(noisy, 1), loss, 100)
     assert len(shares) == MOST_MEMBERS and 0 not in shares
     assert sum(shares.values()) == pytest.approx(1)
-    assert len(choose_shares(noisy, dict.fromkeys(noisy, MOST_WEIGHTS // 2), loss)) == 2
-    assert choose_shares(noisy | {99: y[:, None]}, dict.fromkeys([*noisy, 99], 1), loss) == {99: 1}
+    assert len(choose_shares(noisy, dict.fromkeys(noisy, 50), loss, 100)) == 2
+    assert choose_shares(noisy | {99: y[:, None]}, dict.fromkeys([*noisy, 99], 1), loss, 100) == {
+        99: 1
+    }
