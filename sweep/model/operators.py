@@ -12,7 +12,7 @@ from torch._ops import OpOverload, OpOverloadPacket
 # All that torch tags as pointwise are allowed too, and so is the in-place form of each.
 _BY_KIND = {
     "layers": """
-        linear bilinear embedding conv1d conv2d conv3d convolution conv_transpose1d
+        linear bilinear embedding embedding_bag conv1d conv2d conv3d convolution conv_transpose1d
         conv_transpose2d conv_transpose3d scaled_dot_product_attention gru lstm rnn_tanh rnn_relu
         gru_cell lstm_cell rnn_tanh_cell rnn_relu_cell batch_norm layer_norm group_norm
         instance_norm rms_norm _weight_norm dropout feature_dropout alpha_dropout
@@ -36,24 +36,24 @@ _BY_KIND = {
         cosine_similarity pairwise_distance linalg_matmul linalg_vecdot linalg_cross
         linalg_matrix_exp linalg_inv linalg_solve linalg_solve_triangular
         linalg_householder_product fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_fftn real imag
-        view_as_real view_as_complex complex""",
+        view_as_real view_as_complex complex conj vdot""",
     "reductions": """
         sum nansum mean nanmean prod std var std_mean var_mean median quantile max min amax amin
         aminmax argmax argmin all any count_nonzero logsumexp norm linalg_norm linalg_vector_norm
         linalg_matrix_norm renorm cumsum cumprod cummax cummin logcumsumexp diff sort argsort topk
-        kthvalue trace""",
+        kthvalue trace _is_all_true""",
     "shapes": """
         view view_as reshape reshape_as flatten unflatten ravel squeeze unsqueeze expand expand_as
         broadcast_to broadcast_tensors atleast_1d atleast_2d permute transpose swapaxes swapdims
         movedim moveaxis t mT numpy_T contiguous cat concat concatenate stack hstack vstack
         column_stack split split_with_sizes tensor_split chunk unsafe_chunk unbind repeat
         repeat_interleave tile flip roll pad constant_pad_nd unfold tril triu diag diag_embed
-        diagonal block_diag meshgrid""",
+        diagonal block_diag mH meshgrid""",
     "indexing": """
         select slice narrow index index_select index_put index_add index_copy index_fill gather
-        take_along_dim scatter scatter_add scatter_reduce""",
+        take take_along_dim scatter scatter_add scatter_reduce""",
     "new tensors": """
-        alias detach clone copy to _to_copy type_as fill fill_diagonal zero zeros zeros_like
+        alias detach clone copy to _to_copy type_as fill fill_diagonal_ zero zeros zeros_like
         new_zeros ones ones_like new_ones full full_like new_full scalar_tensor arange linspace
         logspace eye tril_indices triu_indices""",
 }

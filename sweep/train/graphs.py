@@ -1,5 +1,7 @@
 """Makes a graph for any number of rows from a user's network, and checks that the two agree."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,7 +12,7 @@ from sweep.train.recording import USES_CHANCE, Recording, cannot_be_stored
 
 _RECORDED_ROWS = 3, 4  # one apart, so that what differs between the two is what a row adds
 _COMPARED_ROWS = 32
-_MOST_ROWS = 2048  # at once; more would be no quicker, and each graph is checked at its most
+_MOST_ROWS = 1024  # at once; more would be no quicker, and each graph is checked at its most
 _TOLERANCE = 1e-3  # of the largest output; matmuls of other shapes round in other ways
 
 _DEPENDS_ON_ROW_COUNT = (
@@ -23,9 +25,26 @@ _MIXES_ROWS = (
 )
 
 
+@contextmanager
+def _without_fused_transformers() -> Iterator[None]:
+    """In eval mode, torch's transformers look at their masks, and then call private kernels."""
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
+
+
 @torch.inference_mode()
-def graph_of(module: nn.Module, x: Tensor) -> tuple[Graph, dict[str, Tensor]]:
-    """The graph and its tensors. `x` has some typical rows. Raises an InputError with the fix."""
+@_without_fused_transformers()
+def graph_of(
+    module: nn.Module, x: Tensor, checked: Sequence[Graph] = ()
+) -> tuple[Graph, dict[str, Tensor]]:
+    """The graph and its tensors, or an InputError with the fix. `x` has some typical rows.
+
+    A graph that is among the `checked` is compared with the module on a few rows only.
+    """
     module.eval()
     rows = _repeated(x, _COMPARED_ROWS)
     expected = outputs_of(module, rows)  # first, in case the network fills a cache as it runs
@@ -36,33 +55,24 @@ def graph_of(module: nn.Module, x: Tensor) -> tuple[Graph, dict[str, Tensor]]:
     if not _agree(outputs_of(module, rows[other_order]), expected[other_order]):
         raise cannot_be_stored(_MIXES_ROWS)
 
-    # Few enough rows that the largest value stays near 4 MB, in the processor's cache.
-    most_rows = min(_MOST_ROWS, max(16, 2**20 * more.n_rows // more.largest_value))
+    # Few enough rows that the largest value stays near 1 MB, in the processor's cache.
+    most_rows = min(_MOST_ROWS, max(16, 2**18 * more.n_rows // more.largest_value))
     graph = {
         "calls": _for_any_rows(fewer.calls, more.calls),
         "output": more.output,
         "most_rows": most_rows,
     }
     tensors = {name: tensor.detach().clone() for name, tensor in more.tensors.items()}
-    _check_runs_alike(GraphRunner(graph, tensors), rows, expected)
-    return graph, tensors
-
-
-@torch.inference_mode()
-def check_at_most_rows(graph: Graph, tensors: dict[str, Tensor], x: Tensor) -> None:
-    """A network that splits its rows into parts shows that only when it has many."""
-    runner, rows = GraphRunner(graph, tensors), _repeated(x, min(_COMPARED_ROWS, len(x)))
-    expected = _repeated(runner(rows), graph["most_rows"])
-    _check_runs_alike(runner, _repeated(rows, graph["most_rows"]), expected)
-
-
-def _check_runs_alike(runner: GraphRunner, x: Tensor, expected: Tensor) -> None:
+    if graph not in checked:  # a network that splits its rows shows that only when it has many
+        rows = _repeated(rows, max(most_rows, _COMPARED_ROWS))
+        expected = outputs_of(module, rows)
     try:
-        agrees = _agree(runner(x), expected)
+        agrees = _agree(GraphRunner(graph, tensors)(rows), expected)
     except RuntimeError, ValueError, IndexError:
         agrees = False
     if not agrees:
         raise cannot_be_stored(_DEPENDS_ON_ROW_COUNT)
+    return graph, tensors
 
 
 def _for_any_rows(fewer: Any, more: Any) -> Any:

@@ -15,7 +15,7 @@ from sweep.model.graph import Graph, outputs_of
 from sweep.model.layers import EMBEDDING_SIZE
 from sweep.model.spec import Spec
 from sweep.train.dataset import Dataset
-from sweep.train.graphs import check_at_most_rows, graph_of
+from sweep.train.graphs import graph_of
 from sweep.train.inputs import count_inputs, embedded_levels
 
 _MADE_UP_ROWS = 37  # an unlikely width, so that outputs with their axes swapped do not pass
@@ -51,9 +51,7 @@ def checked_graph(module: Any, n_inputs: int, n_outputs: int) -> Graph:
                 "`detach()`, a `no_grad()` or an `argmax()` on the way, and take it out."
             )
         outputs.sum().backward()
-    graph, tensors = graph_of(module, x)
-    check_at_most_rows(graph, tensors, x)
-    return graph
+    return graph_of(module, x)[0]
 
 
 def count_weights(data: Dataset, spec: Spec, module: nn.Module) -> int:

@@ -15,7 +15,7 @@ from sweep.model.graph import Graph, outputs_of
 from sweep.model.layers import EMBEDDINGS, fold_prefix
 from sweep.model.network import with_embeddings
 from sweep.train.batches import Batch, Batches, Chunk
-from sweep.train.graphs import check_at_most_rows, graph_of
+from sweep.train.graphs import graph_of
 from sweep.train.losses import BatchLoss
 from sweep.train.own_network import materialize, parameters_of
 from sweep.train.step import Weights
@@ -25,9 +25,15 @@ _OURS = "."  # starts the name of the embeddings here. No name within a module s
 
 class OwnStep:
     def __init__(
-        self, modules: list[nn.Module], embeddings: Tensor, loss: BatchLoss, sample: Batch
+        self,
+        modules: list[nn.Module],
+        embeddings: Tensor,
+        loss: BatchLoss,
+        sample: Batch,
+        checked: Graph,
     ) -> None:
-        """`sample` has some of each fold's training rows."""
+        """`sample` has some of each fold's training rows. `checked` is such a module's graph."""
+        self.checked = checked
         device, n_outputs = sample.x.device, sample.outputs.shape[1]
         self.modules, self.loss = [module.to(device) for module in modules], loss
         self.embeddings = nn.Parameter(embeddings.to(device))
@@ -94,9 +100,7 @@ class OwnStep:
         for fold, (module, x) in enumerate(zip(self.modules, self.sample_rows, strict=True)):
             for name, tensor in _other_state(module).items():
                 tensor.data = self.kept_state[fold].get(name, tensor)
-            graph, read = graph_of(module.cpu(), x.cpu())
-            if graph not in self.graphs:
-                check_at_most_rows(graph, read, x.cpu())
+            graph, read = graph_of(module.cpu(), x.cpu(), [self.checked, *self.graphs])
             self.graphs.append(graph)
             tensors |= {fold_prefix(fold) + name: tensor for name, tensor in read.items()}
         if all(graph == self.graphs[0] for graph in self.graphs):

@@ -28,7 +28,6 @@ _WITH_ZEROS = {
     aten.new_empty.default: aten.new_zeros.default,
 }
 _ABOUT_SHAPES = (aten.is_same_size.default, aten.result_type.Tensor, aten.result_type.Scalar)
-# These hand a tensor's numbers to Python without calling any operator.
 _EXITS = ("tolist", "numpy", "__array__", "__dlpack__")
 _NOT_THE_USERS = (str(Path(torch.__file__).parent), str(Path(__file__).parent.parent) + "/")
 
@@ -87,6 +86,10 @@ class Recording(TorchDispatchMode):
         elif operator in _WITH_ZEROS:
             operator = _WITH_ZEROS[operator]
             kwargs.pop("memory_format", None)
+        elif not _is_allowed(operator):
+            with self:  # many rare operators are written in terms of common ones
+                if (returned := operator.decompose(*args, **kwargs)) is not NotImplemented:
+                    return returned
         call = {"operator": operator.__name__, "args": self._argument(args)}
         if kwargs:
             call["kwargs"] = {name: self._argument(each) for name, each in kwargs.items()}
@@ -110,7 +113,7 @@ class Recording(TorchDispatchMode):
             return SHAPE_FROM_DATA
         if operator._schema.is_mutable and _memory_of(results) & self._stored_memory:
             return CHANGES_ITSELF
-        if operator.namespace == "aten" and allowed_operator(operator.__name__):
+        if _is_allowed(operator):
             return None
         if torch.Tag.nondeterministic_seeded in operator.tags:
             return USES_CHANCE
@@ -177,7 +180,7 @@ class Recording(TorchDispatchMode):
 
 
 class _WatchForExits(TorchFunctionMode):
-    """While any such mode is on, torch's transformers also keep off their private fused kernels."""
+    """Tells of each tensor whose numbers leave for Python with no call to an operator."""
 
     def __init__(self, on_exit: Callable[[Tensor], None]) -> None:
         super().__init__()
@@ -193,6 +196,10 @@ class _WatchForExits(TorchFunctionMode):
             for tensor in _tensors_in(args[-1]):  # their numbers are read one by one
                 self.on_exit(tensor)
         return function(*args, **(kwargs or {}))
+
+
+def _is_allowed(operator: OpOverload) -> bool:
+    return allowed_operator(operator.__name__) is operator
 
 
 def _tensors_in(given: Any) -> list[Tensor]:

@@ -95,13 +95,12 @@ class Trial:
         data, spec, checked = self.data, self.plan.spec, build()
         graph = checked_graph(checked, self.n_inputs, data.task.n_outputs)
         self.n_weights = count_weights(data, spec, checked)
-        self._prepare_batches(torch.float32, graph["most_rows"] // 2)
+        self._prepare_batches(torch.float32, graph["most_rows"])
         modules = new_modules(build, data.n_folds, checked)
         embeddings = initial_tensors([], data.n_folds, self.n_levels, self.plan.seed)[EMBEDDINGS]
         sample = next(self.validation.train_sample.chunks()).batches[0]
-        self.step = OwnStep(
-            modules, embeddings, batch_loss(data.task, spec, self.rescaling), sample
-        )
+        loss = batch_loss(data.task, spec, self.rescaling)
+        self.step = OwnStep(modules, embeddings, loss, sample, graph)
 
     def _prepare_batches(self, dtype: torch.dtype, rows_in_cache: int) -> None:
         inputs = Inputs(self.data, self.features, self.trend, self.y, dtype, self.plan.device)
