@@ -1,6 +1,5 @@
 """A trial's networks, one for each fold, as a plain module. It scores, serves and exports."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import assert_never
 
@@ -117,8 +116,6 @@ class Network(nn.Module):
         self, spec: Spec, task: Task, tensors: Mapping[str, Tensor], graphs: Sequence[Graph] = ()
     ) -> None:
         super().__init__()
-        if "graphs" in tensors:
-            graphs = json.loads(tensors["graphs"].numpy().tobytes())
         self.features = Features(spec, _part(tensors, "features."))
         self.trend = Trend(trend) if (trend := _part(tensors, "trend.")) else None
         self.learnt = OwnLayers(graphs, tensors) if spec.model else Layers(spec, tensors)

@@ -18,6 +18,7 @@ from sweep.search.resume import log_what_is_left
 from sweep.surroundings import single_threaded
 from sweep.tracking.experiment import Experiment
 from sweep.tracking.folder import SweepFolder
+from sweep.tracking.origins import origin_tags
 from sweep.tracking.records import MemberKey, Scores, TrialRecord
 from sweep.tracking.registry import Version
 from sweep.tracking.standings import Standings
@@ -148,6 +149,7 @@ class Candidate:
             "sweep.file": record.data.file_digest or "",
             "sweep.test_rows": self._test_digest(),
             **self._decision_tags(),
+            **origin_tags(self.sweep.folder),
             **({"sweep.inputs": inputs} if len(inputs) <= _MOST_TAG else {}),
             **{f"val_{name}": repr(value) for name, value in self.val.items()},
             **{f"test_{name}": repr(value) for name, value in self.test.items()},

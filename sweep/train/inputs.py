@@ -10,7 +10,7 @@ from sweep.model.features import Features, scaled
 from sweep.model.layers import EMBEDDING_SIZE
 from sweep.model.network import ALL_FOLDS
 from sweep.model.spec import Spec
-from sweep.model.task import LOG_HEADROOM, Regression, above
+from sweep.model.task import LEAST_LOG_FOR_OWN_LOSS, LOG_HEADROOM, Regression, above
 from sweep.model.trend import Trend
 from sweep.train.dataset import Dataset
 from sweep.train.trends import fit_trend
@@ -132,7 +132,10 @@ def fit_target(
         y = above(y, origin).log()
         ceiling = y[:, data.seen_rows].max() + LOG_HEADROOM
         of_logarithm = [origin, ceiling]
-    deviation, mean = torch.std_mean(y[-1, data.seen_rows])
+    seen = y[-1, data.seen_rows]
+    if of_logarithm and data.task.own_loss_name:  # amounts of 0 must not set its scale
+        seen = seen.clamp_min(LEAST_LOG_FOR_OWN_LOSS)
+    deviation, mean = torch.std_mean(seen)
     deviation = deviation.clamp_min(1e-4)  # a perfect line leaves nothing
     return (y - mean) / deviation, torch.tensor([deviation, mean, *of_logarithm])
 

@@ -83,6 +83,8 @@ class Recording(TorchDispatchMode):
         kwargs = dict(kwargs or {})
         if operator is aten.lift_fresh.default:  # torch.tensor(...), which is new at each call
             operator = aten.clone.default
+        elif operator.overloadpacket is aten.squeeze:  # or ONNX would take away one row's axis too
+            operator, args = aten.view.default, (args[0], operator(*args).shape)
         elif operator in _WITH_ZEROS:
             operator = _WITH_ZEROS[operator]
             kwargs.pop("memory_format", None)

@@ -1,6 +1,5 @@
 """One trial, from its plan to its result: build, train, then score the module that will serve."""
 
-import json
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from sweep.model.graph import Graph
 from sweep.model.layers import EMBEDDINGS, FIRST_SERVED, TEMPERATURE, layers_of, linears
 from sweep.model.network import Layers, Network, as_tensors
 from sweep.model.task import above, factor_for_mape
@@ -51,8 +51,9 @@ def run_trial(
         result = TrialResult(history, n_inputs=trial.n_inputs, n_weights=trial.n_weights)
         if history.state != "diverged":
             tensors = trial.kept_tensors()
+            graphs = trial.step.graphs if isinstance(trial.step, OwnStep) else []
             del trial  # its buffers would add to the memory that scoring takes
-            result = _scored(result, plan, tensors, data)
+            result = _scored(result, plan, tensors, graphs, data)
     return replace(result, seconds=time.monotonic() - started)
 
 
@@ -116,8 +117,6 @@ class Trial:
         temperature = self.validation.kept_temperature ** (1 if self.data.n_served == 1 else 0.5)
         if isinstance(self.step, OwnStep):  # it has no known last layer to divide
             calibrated = {TEMPERATURE: torch.tensor(temperature)}
-            text = bytearray(json.dumps(self.step.graphs).encode())
-            calibrated["graphs"] = torch.frombuffer(text, dtype=torch.uint8)
         else:
             last = linears(self.layers)[-1]
             calibrated = {name: learnt[name] / temperature for name in (last.weight, last.bias)}
@@ -130,10 +129,14 @@ class Trial:
 
 
 def _scored(
-    result: TrialResult, plan: TrialPlan, tensors: dict[str, np.ndarray], data: Dataset
+    result: TrialResult,
+    plan: TrialPlan,
+    tensors: dict[str, np.ndarray],
+    graphs: list[Graph],
+    data: Dataset,
 ) -> TrialResult:
     """On the CPU, where it will be served: a GPU may round to TF32, and `promote` checks scores."""
-    network = Network(plan.spec, data.task, as_tensors(tensors))
+    network = Network(plan.spec, data.task, as_tensors(tensors), graphs)
 
     @torch.inference_mode()
     def predict(rows: np.ndarray, fold: int | None) -> np.ndarray:
@@ -151,10 +154,10 @@ def _scored(
     def each_by_its_fold(rows_by_fold: list[np.ndarray]) -> np.ndarray:
         return np.concatenate([predict(rows, fold) for fold, rows in enumerate(rows_by_fold)])
 
-    if plan.metric == "mape" and plan.spec.target_scaling == "log":
+    if plan.metric == "mape" and plan.spec.target_scaling == "log" and not data.task.own_loss_name:
         link = _lowered_for_mape(tensors["link"], data, each_by_its_fold(data.val_rows))
         tensors = tensors | {"link": link}
-        network = Network(plan.spec, data.task, as_tensors(tensors))
+        network = Network(plan.spec, data.task, as_tensors(tensors), graphs)
     predictions = {
         "train": each_by_its_fold(data.train_sample_rows),
         "val": each_by_its_fold(data.val_rows),
@@ -167,7 +170,7 @@ def _scored(
     if result.history.state == "pruned":
         return result
     predictions["test"] = predict(data.test_rows, None)  # not scored until there is a winner
-    return replace(result, predictions=predictions, tensors=tensors)
+    return replace(result, predictions=predictions, tensors=tensors, graphs=graphs)
 
 
 def _lowered_for_mape(link: np.ndarray, data: Dataset, out_of_fold: np.ndarray) -> np.ndarray:

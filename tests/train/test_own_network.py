@@ -60,7 +60,7 @@ def test_the_stored_graph_is_the_network_of_the_best_epoch(make_data, tmp_path, 
     assert result.n_inputs == count_inputs(data, plan.spec)
     assert result.n_weights == count_weights(data, plan.spec, build(result.n_inputs, 1))
 
-    StoredModel({}, [Member("trial", 1.0, plan.spec, result.tensors)]).save(tmp_path)
+    StoredModel({}, [Member("trial", 1.0, plan.spec, result.tensors, result.graphs)]).save(tmp_path)
     model = pickle.loads(pickle.dumps(Blend(StoredModel.load(tmp_path), data.task)))
     for n_rows in (0, 1, 2, 7):
         predicted = model.predict(*data.encoded(data.test_rows[:n_rows]))

@@ -14,7 +14,7 @@ from sweep.columns.category import CategoryColumn
 from sweep.columns.encoder import Encoded
 from sweep.columns.number import NumberColumn
 from sweep.columns.vocabulary import WordedColumn
-from sweep.messages import SweepError
+from sweep.messages import SweepError, one_line, printable
 from sweep.model.onnx_predictor import GRAPH, OnnxPredictor
 from sweep.model.predictor import Predictor
 from sweep.surroundings import quieten
@@ -54,7 +54,34 @@ class _Graph(nn.Module):
 
 def write_graph(model: Predictor, folder: Path) -> None:
     """`folder` holds the stored model already."""
-    probe = _probe(model)
+    probe, parts = _probe(model), (slice(None), slice(1))
+    try:
+        _convert(model, probe, folder / GRAPH)
+        exported = OnnxPredictor(folder)
+        answers = [exported.predict_encoded(*probe.rows(rows)) for rows in parts]
+    except Exception as error:  # ONNX Runtime's errors have no other base
+        if isinstance(error, OSError) or not any(m.graphs for m in model.stored.members):
+            raise
+        raise SweepError(
+            f"ONNX cannot express a step of your network ({_first_cause(error)}), so nothing was "
+            "exported. Use --format torch."
+        ) from error
+    for rows, theirs in zip(parts, answers, strict=True):
+        ours = model.predict_encoded(*probe.rows(rows))
+        if not np.allclose(theirs, ours, _TOLERANCE, _TOLERANCE):
+            raise SweepError(
+                f"ONNX Runtime's answers differ from PyTorch's by {np.abs(theirs - ours).max():.2g}"
+                ", so nothing was exported. Use --format torch."
+            )
+    (folder / "inputs.json").write_text(json.dumps(_inputs(model), indent=1), "utf-8")
+
+
+def _first_cause(error: BaseException) -> str:
+    """The exporter wraps the error that names the operator in pages of advice."""
+    return _first_cause(error.__cause__) if error.__cause__ else printable(one_line(error))
+
+
+def _convert(model: Predictor, probe: Encoded, path: Path) -> None:
     given = {name: array for name, array in probe._asdict().items() if array.shape[1]}
     quieten("torch.onnx")  # it lists what torchvision would add
     with warnings.catch_warnings(action="ignore"):
@@ -69,16 +96,7 @@ def write_graph(model: Predictor, folder: Path) -> None:
         )
     assert program
     ClearMetadataAndDocStringPass()(program.model)  # stack traces, with this machine's paths
-    program.save(folder / GRAPH)
-    exported = OnnxPredictor(folder)
-    for rows in (slice(None), slice(1)):
-        ours, theirs = (m.predict_encoded(*probe.rows(rows)) for m in (model, exported))
-        if not np.allclose(theirs, ours, _TOLERANCE, _TOLERANCE):
-            raise SweepError(
-                f"ONNX Runtime's answers differ from PyTorch's by {np.abs(theirs - ours).max():.2g}"
-                ", so nothing was exported. Use --format torch."
-            )
-    (folder / "inputs.json").write_text(json.dumps(_inputs(model), indent=1), "utf-8")
+    program.save(path)
 
 
 def _probe(model: Predictor) -> Encoded:
