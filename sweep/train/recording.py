@@ -162,7 +162,7 @@ class Recording(TorchDispatchMode):
             self._refuse(BRANCHES_ON_DATA)
         if tensor.layout != torch.strided or tensor.dtype == torch.bfloat16 or tensor.is_complex():
             self._refuse("it holds a sparse, complex or bfloat16 tensor. Use a plain float32 one")
-        name = self._names.get(id(tensor), f"constant.{len(self.tensors)}")
+        name = self._names.get(id(tensor), f"constant {len(self.tensors)}")
         self.tensors[name] = tensor
         self._stored_memory |= _memory_of([tensor])
         self._arguments[id(tensor)] = {"tensor": name}

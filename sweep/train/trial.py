@@ -70,7 +70,8 @@ class Trial:
         self.n_inputs = count_inputs(data, spec, self.features)
         self.n_levels = int(embedded_levels(data, spec).sum())
         self.batch_rows = spec.batch_rows(data.n_train_rows)
-        if plan.build:
+        if spec.model:
+            assert plan.build
             self._prepare_own_network(partial(plan.build, self.n_inputs, data.task.n_outputs))
         else:
             self._prepare_our_layers()

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from torch import nn
 
 import sweep
 from sweep.model.storage import FORMAT, StoredModel
 from tests.made_up import claims, noisy, work_table
+from tests.train.own_networks import Residual, Transformer
 
 HOME = Path(__file__).parent / "models" / f"format-{FORMAT}"
 SMALL = {"epochs": 30, "layers": 1, "width": 8, "bins": 4, "one_hot_max": 8}
@@ -41,30 +43,45 @@ targets = {
     "multiclass": np.array(["Low", "Mid", "High"])[np.digitize(value, [54, 66])],
 }
 
-for task, target in targets.items():
+
+def save_blend_of_two(name, target, **options):
     with tempfile.TemporaryDirectory() as scratch:
         result = sweep.run(
             table.assign(target=target),
             "target",
             category="store",
-            space={"extends": "default", "first": FIRST} | SMALL,
             trials=2,
             folds=2,
             prune=False,
             jobs=1,
             store=scratch,
             quiet=True,
+            **options,
         )
         parts = [
             sweep.load(sweep.promote(result, trial=i, as_=f"m{i}"), store=scratch).stored
             for i in range(2)
         ]
     members = [replace(parts[0].members[0], share=0.75), replace(parts[1].members[0], share=0.25)]
-    StoredModel(parts[0].encoder, members).save(HOME / task)
+    StoredModel(parts[0].encoder, members).save(HOME / name)
     rows = table.head(40)
-    rows.join(sweep.load(HOME / task).predict(rows)).to_csv(
-        HOME / task / "expected.csv", index=False
+    rows.join(sweep.load(HOME / name).predict(rows)).to_csv(
+        HOME / name / "expected.csv", index=False
     )
+
+
+def build(trial, n_inputs, n_outputs):
+    """One network with both BatchNorm and attention."""
+    width = trial.suggest_int("width", 4, 8)
+    return nn.Sequential(Residual(n_inputs, width), Transformer(width, n_outputs))
+
+
+for task, target in targets.items():
+    save_blend_of_two(task, target, space={"extends": "default", "first": FIRST} | SMALL)
+
+# A user's own networks, as graphs.
+own = {"epochs": 30, "one_hot_max": 8, "calibration": "temperature"}
+save_blend_of_two("own", targets["multiclass"], model=build, set=own)
 
 # Text, many levels, whole numbers that are codes, and a trend under a split by time.
 with tempfile.TemporaryDirectory() as scratch:
