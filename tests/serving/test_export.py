@@ -31,7 +31,7 @@ def test_the_folder_names_every_library_that_it_imports(stored, tmp_path):
     needs = dict(line.split("==") for line in (folder / "requirements.txt").read_text().split())
     assert not any("+" in version for version in needs.values())
     imported = set()
-    for path in set(folder.glob("*/**/*.py")) - set(folder.glob("**/onnx_*")):
+    for path in {folder / "train.py", *folder.glob("*/**/*.py")} - set(folder.glob("**/onnx_*")):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 imported.add(getattr(node, "module", node.names[0].name).partition(".")[0])
@@ -82,15 +82,26 @@ def test_a_plain_network_is_saved_as_tutorials_teach(houses, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("target", "folds"), [("regression", 3), ("multiclass", 1)])
-def test_the_cards_tutorial_code_gives_the_models_answer(shop, tmp_path, elsewhere, target, folds):
-    _, model = plain(shop[["size", "weight", target]], target, tmp_path / "store", folds=folds)
+@pytest.mark.parametrize(
+    ("target", "folds", "columns"),
+    [
+        ("regression", 3, ["size", "weight"]),
+        ("multiclass", 3, ["colour", "size", "is_heavy"]),
+        ("binary", 1, ["colour"]),
+    ],
+)
+def test_the_cards_tutorial_code_gives_the_models_answer(
+    shop, tmp_path, elsewhere, target, folds, columns
+):
+    table = shop.assign(is_heavy=np.where(shop["weight"] > 1, "Yes", "No"))
+    _, model = plain(table[[*columns, target]], target, tmp_path / "store", folds=folds)
     folder = sweep.export(model, tmp_path / "out").path
+    table[columns].to_csv(folder / "example.csv", index=False)  # with gaps in both kinds
     script = re.search(r"```python\n(.*?)```", (folder / "README.md").read_text(), re.S)[1]
     env = elsewhere("sweep", "mlflow")
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=folder, env=env)
-    expected = model.predict(model.encoder.example).select_dtypes(float)
-    np.testing.assert_allclose(json.loads(printed), expected, rtol=1e-4)
+    expected = model.predict(table).select_dtypes(float)
+    np.testing.assert_allclose(json.loads(printed), expected, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.slow

@@ -39,6 +39,8 @@ def to_date(cells: pd.Series, dayfirst: bool = False) -> pd.Series:
     """Reads dates, with or without a time, as seconds since 1970."""
     options = {"format": "mixed", "errors": "coerce", "utc": True}
     dates = pd.to_datetime(cells, dayfirst=dayfirst, **options)
+    if dayfirst:  # which pandas would apply to 2024-01-02 too
+        dates = dates.mask(cells.str.match(r"\d{4}"), pd.to_datetime(cells, **options))
     return (dates - pd.Timestamp("1970-01-01", tz="UTC")).dt.total_seconds()
 
 

@@ -59,7 +59,7 @@ def _calls(source: Source, options: ReadOptions) -> Iterator[Call]:
         yield Call(pd.read_parquet)
     elif source.format == "json":
         for layout in ({"lines": True}, {}):
-            yield Call(pd.read_json, layout | {"dtype": False, "convert_dates": False})
+            yield Call(pd.read_json, layout | {"dtype": False})
     elif source.format == "workbook":
         yield from _workbook_calls(source, options)
     else:

@@ -29,6 +29,7 @@ class Textbook:
     shapes: list[tuple[int, int]]  # each Linear's inputs and outputs
     n_folds: int
     has_categories: bool
+    takes_gaps: bool
 
 
 def obstacle(model: Predictor) -> str | None:
@@ -64,11 +65,14 @@ def write_textbook(model: Predictor, folder: Path) -> Textbook:
     member, encoder = model.stored.members[0], model.encoder
     tensors = _served(member)
     n_folds, layers = len(tensors[EMBEDDINGS]), linears(layers_of(member.spec))
+    # A model of format 1 also takes flags for its gaps, between the numbers and the one-hots.
+    is_no_flag = torch.ones(tensors[layers[0].weight].shape[1], dtype=torch.bool)
+    is_no_flag[encoder.n_numbers :][: len(member.tensors["features.flagged"])] = False
     state, shapes = {}, []
     for i, layer in enumerate(layers):
         weights, bias = tensors[layer.weight].mT, tensors[layer.bias].flatten()
-        # Folds become blocks of one wider layer, and share the inputs.
-        weight = torch.block_diag(*weights) if i else weights.flatten(0, 1)
+        # Folds become blocks of one wider layer. They share the inputs, less the flags.
+        weight = torch.block_diag(*weights) if i else weights.flatten(0, 1)[:, is_no_flag]
         if layer is layers[-1] and not model.classes:  # network.py averages probabilities
             weight, bias = (part.unflatten(0, (n_folds, -1)).mean(0) for part in (weight, bias))
         state[f"network.{2 * i}.weight"] = weight.contiguous()
@@ -85,7 +89,7 @@ def write_textbook(model: Predictor, folder: Path) -> Textbook:
     if not model.classes:
         target = np.array([[model.target.mean], [model.target.scale]])
         joblib.dump(_scaler(target[0], target[1], None), folder / "y_scaler.pkl")
-    return Textbook(shapes, n_folds, has_categories)
+    return Textbook(shapes, n_folds, has_categories, bool(is_no_flag.all()))
 
 
 def _categories(model: Predictor) -> list[Column]:

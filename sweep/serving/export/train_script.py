@@ -101,8 +101,8 @@ def write_train_script(model: Predictor, origin: Origin | None, folder: Path) ->
         log_shift=RELATIVE_METRICS.get(metric) if not recipe.sloped else None,
     )
     (folder / "train.py").write_text(_with_head(body), "utf-8")
-    may_read_workbook = reading.file is None or reading.file.function is pd.read_excel
-    libraries = ["torch", "scikit-learn", *["python-calamine"] * may_read_workbook]
+    reads_workbook = reading.file is not None and reading.file.function is pd.read_excel
+    libraries = ["torch", "scikit-learn", *["python-calamine"] * reads_workbook]
     return TrainScript(member.name, libraries, notes + reading.notes)
 
 
