@@ -248,7 +248,7 @@ def test_every_part_of_the_template_is_clean_and_runs(tmp_path, train):
         for changes in specs:
             folders.append(tmp_path / f"out-{len(folders)}")
             sweep.export(with_spec(model, **changes), folders[-1], store=tmp_path / "store")
-            assert "noqa" not in (folders[-1] / "train.py").read_text()
+            assert max(map(len, (folders[-1] / "train.py").read_text().splitlines())) <= 88
         scores = train(folders[-1 - number % len(specs)], path)
         assert next(iter(scores)).endswith(model.tags["sweep.metric"])
     check_with_ruff(*folders)

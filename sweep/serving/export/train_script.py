@@ -14,7 +14,7 @@ from sweep.model.predictor import Predictor
 from sweep.model.spec import KEYS, Spec
 from sweep.model.storage import Member
 from sweep.model.task import RELATIVE_METRICS
-from sweep.serving.export.literals import LINE_LENGTH, Call
+from sweep.serving.export.literals import Call
 from sweep.serving.export.origin import Origin
 from sweep.serving.export.pages import render
 from sweep.serving.export.reading import Reading, plan_reading
@@ -48,6 +48,7 @@ _DOCSTRING = '''"""Trains the network again in plain PyTorch, and prints its sco
 Run it as `python train.py DATA`. To experiment, change the settings below.
 """
 '''
+_LONGEST_LINE = 100  # that a linter is expected to allow
 _LINTER_NOTE = "# The table's names may be long or not ASCII.\n# ruff: noqa: E501, RUF001, RUF100\n"
 
 
@@ -155,6 +156,6 @@ def _with_head(body: str) -> str:
     for module, of_module in groupby(names, _IMPORTED_FROM.get):
         libraries.append(f"from {module} import {', '.join(of_module)}")
     script = "\n".join([_DOCSTRING, *standard, "", *libraries, "", body])
-    if script.isascii() and max(map(len, script.splitlines())) <= LINE_LENGTH:
+    if script.isascii() and max(map(len, script.splitlines())) <= _LONGEST_LINE:
         return script
     return _LINTER_NOTE + script
