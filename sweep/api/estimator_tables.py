@@ -31,7 +31,9 @@ def as_frame(estimator: BaseEstimator, X: Any, *, is_fitting: bool) -> pd.DataFr
             X, dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name="X"
         )
         X = pd.DataFrame(array).infer_objects()
-    validate_data(estimator, X, reset=is_fitting, skip_check_array=True, y="no_validation")
+    validate_data(estimator, X, reset=is_fitting, skip_check_array=True)
+    if X.empty:
+        raise InputError(f"X is empty: its shape is {X.shape}. It needs rows and columns.")
     names = getattr(estimator, "feature_names_in_", [f"x{i}" for i in range(X.shape[1])])
     # The reader would take an index as one more input, which scikit-learn never does.
     return X.set_axis(unique_names(names), axis=1).reset_index(drop=True)
@@ -58,6 +60,8 @@ def with_names(given: Any, columns: Sequence[str]) -> Any:
     """The value of an option that takes columns, with a name in place of each position."""
     if isinstance(given, list | tuple | range | np.ndarray | pd.Index):
         return [with_names(each, columns) for each in given]
+    if isinstance(given, bool | np.bool_):
+        raise InputError("Columns are given by name or by position, and not as True or False.")
     if not isinstance(given, Integral):
         return given
     if not -len(columns) <= int(given) < len(columns):
@@ -88,14 +92,15 @@ def _varies(column: pd.Series) -> bool:
     return not (column.isna().all() or column.eq(column.iloc[0]).all(skipna=False))
 
 
-def as_labels(classes: np.ndarray) -> tuple[np.ndarray, str]:
+def as_labels(classes: np.ndarray, missing: tuple[str, ...]) -> tuple[np.ndarray, str]:
     """A cell for each class, and the reading option under which each is a class of its own.
 
-    The reader takes "Yes" and "yes" for one label, and "" for none, where scikit-learn does not.
+    The reader takes "Yes" and "yes" for one label, and "" or what is `missing` for none, where
+    scikit-learn does not. If no option cures that, each label gets its number before it.
     """
     cells = classes if classes.dtype.kind in "iufb" else np.array(list(map(str, classes)), object)
     for option in ("category", "exact"):
-        choice = Choice("category", exact=option == "exact")
+        choice = Choice("category", missing, exact=option == "exact")
         read = as_category("y", Cells.of(pd.Series(cells)), choice)
         if len(read.keys) == len(cells) and not read.gaps.any():
             return cells, option

@@ -39,6 +39,20 @@ Column = str | int  # a name, or a position from 0
 Columns = Column | Sequence[Column]
 _READING_OPTIONS = [field.name for field in fields(ReadOptions)]
 _NOT_COLUMNS = ("positive", "shuffle", "missing")  # among those
+_FEWEST_ROWS = 16  # below this, the library that multiplies matrices adds up in another order
+
+
+class SteadyPredictor(Predictor):
+    """Gives a row the same digits alone as among others, which scikit-learn expects."""
+
+    def predict_encoded(
+        self, numbers: np.ndarray, codes: np.ndarray, tokens: np.ndarray, fold: int | None = None
+    ) -> np.ndarray:
+        n_rows = len(numbers)
+        if 0 < n_rows < _FEWEST_ROWS:
+            repeated = np.arange(_FEWEST_ROWS) % n_rows
+            numbers, codes, tokens = numbers[repeated], codes[repeated], tokens[repeated]
+        return super().predict_encoded(numbers, codes, tokens, fold)[:n_rows]
 
 
 # A dataclass, so that each parameter is written once. Its `__init__` only stores them, as
@@ -86,7 +100,7 @@ class SweepEstimator(BaseEstimator):
     day_first: Columns = ()
     month_first: Columns = ()
 
-    # Only scikit-learn's own checks read this.
+    # For `check_estimator` and `parametrize_with_checks`.
     expected_failed_checks: ClassVar[dict[str, str]] = {
         "check_sample_weight_equivalence_on_dense_data": (
             "A weight of 2 counts twice in the loss, but a row that is there twice also changes "
@@ -119,7 +133,8 @@ class SweepEstimator(BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        y = column_or_1d(y, warn=True)
+        # scikit-learn would make floats of a Series of nullable booleans or whole numbers.
+        y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
         if y.dtype == object:  # which is what pandas makes of many columns of numbers too
             y = pd.Series(y, dtype=object).infer_objects().to_numpy()
         if (is_gap := pd.isna(y)).any():
@@ -157,7 +172,7 @@ class SweepEstimator(BaseEstimator):
             if field.name not in _READING_OPTIONS
         }
         chosen |= {name: value for name, value in vars(reading).items() if value not in (None, ())}
-        is_kept = self.store is not None
+        is_kept = bool(self.store)
         with borrowed(), nullcontext(self.store) if is_kept else scratch_store() as store:
             try:
                 result = run(frame, **chosen | {"store": store})
@@ -165,7 +180,8 @@ class SweepEstimator(BaseEstimator):
                 if is_kept:
                     raise
                 raise KeyboardInterrupt from None  # `Stopped` says that the trials are kept
-            self.model_, self.leaderboard_ = result.model, result.leaderboard
+            self.model_ = SteadyPredictor(result.model.stored)
+            self.leaderboard_ = result.leaderboard
         self._folder_path = result.folder.path if is_kept else None
 
     @property
@@ -197,7 +213,7 @@ class SweepEstimator(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "model_" in state:
-            self.model_ = Predictor(state["model_"])
+            self.model_ = SteadyPredictor(state["model_"])
 
 
 class Regressor(RegressorMixin, SweepEstimator):
@@ -239,8 +255,10 @@ class Classifier(ClassifierMixin, SweepEstimator):
         self, frame: pd.DataFrame, name: str, y: np.ndarray, reading: ReadOptions
     ) -> ReadOptions:
         self.classes_, places = np.unique(y, return_inverse=True)
-        self._labels, option = as_labels(self.classes_)
-        name = add_column(frame, name, self._labels[places])
+        name = add_column(frame, name, places)
+        missing = reading.choices(list(frame.columns))[name].missing
+        self._labels, option = as_labels(self.classes_, missing)
+        frame[name] = self._labels[places]
         positive = reading.positive
         if self.positive is not None and self.positive in self.classes_.tolist():
             positive = self._labels[self.classes_.tolist().index(self.positive)]
