@@ -103,7 +103,7 @@ class SweepResult(Standings):
     @property
     def study(self) -> "optuna.Study":
         with borrowed():
-            from sweep.search.study import load_study
+            from sweep.search.journal import load_study
 
             return load_study(self.folder.journal)
 

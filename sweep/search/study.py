@@ -19,7 +19,7 @@ from optuna.storages.journal import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from sweep.search.asking import CannotDraw, Draw, suggesting
-from sweep.search.journal import Journal, load_study  # noqa: F401
+from sweep.search.journal import Journal
 from sweep.search.proposals import Proposals
 from sweep.search.pruning import Pruner
 from sweep.search.sampler import BoundedTPE
