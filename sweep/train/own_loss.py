@@ -19,6 +19,7 @@ from torch import Tensor
 from sweep.model.decision import MOST_PROBABLE, Decision
 from sweep.model.metrics import Truth, own_name
 from sweep.model.task import Regression, Task, best_amount
+from sweep.surroundings import single_threaded
 from sweep.train.dataset import Dataset, sample_rows
 from sweep.train.own_metric import hushed, loaded
 from sweep.train.user_code import UserCode
@@ -46,6 +47,7 @@ class OwnLoss:
     sign: int = 1
 
     @classmethod
+    @single_threaded()
     def fitted(cls, code: UserCode, data: Dataset) -> "OwnLoss":
         """Tries the function out, on rows outside the test."""
         task, truth = data.task, data.truth(sample_rows(data.seen_rows, 10_000))

@@ -60,7 +60,7 @@ class OwnMetric:
             return self._of_amounts(task, truth, predicted)
 
     def _of_amounts(self, task: Regression, truth: Truth, predicted: np.ndarray) -> float:
-        [amounts] = task.answers(predicted)
+        amounts = task.amounts(predicted[:, 0]).clip(task.floor)
         if amounts.min() == task.floor == 0:
             with suppress(Exception):
                 score = self._call(task.amounts(truth.y), amounts.copy(), truth.weights)
