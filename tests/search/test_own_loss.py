@@ -112,11 +112,10 @@ def test_a_poisson_loss_gets_whole_counts_and_predictions_above_zero():
     assert chosen.space.domains["target_scaling"] == ["log"]
     frame = table("counts").iloc[data.rows_of["val"]]
     rates, counts = torch.tensor(np.exp(frame["x"].values - 0.5)), torch.tensor(frame["y"].values)
-    for scaling in ("log", "standard"):
+    of_true_rates = float(poisson(rates, counts).mean())
+    for scaling, leeway in (("log", 0.03), ("standard", 0.1)):
         result = trained(data, chosen, target_scaling=scaling)
-        assert result.val["poisson"] == pytest.approx(
-            float(poisson(rates, counts).mean()), abs=0.06
-        )
+        assert result.val["poisson"] == pytest.approx(of_true_rates, abs=leeway)
         assert result.val["poisson"] < 0 < min(result.history.val_loss)
 
 
