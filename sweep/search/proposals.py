@@ -3,8 +3,10 @@
 import math
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -80,16 +82,26 @@ class Proposals:
             spec = replace(spec, patience=1.0)
         if not self.own:
             return PlannedTrial(number=number, params=spec.to_dict())
+        return self._with_asked(self.own, spec, number, draw)
 
-        def draw_asked(name: str, distribution: BaseDistribution) -> Any:
+    def _with_asked(self, own: "OwnModel", spec: Spec, number: int, draw: Draw) -> PlannedTrial:
+        """A network that is over `max_weights` is drawn again, each time with a lean to less."""
+        rng = np.random.default_rng([self.sweep.seed, number])
+
+        def draw_asked(n_too_large: int, name: str, distribution: BaseDistribution) -> Any:
             value = draw(self._name_in_study(name, distribution), distribution)
             if self.may_adjust and isinstance(distribution, FloatDistribution):
                 digits = 12 if distribution.step else 3  # a step leaves 0.30000000000000004
                 return min(max(float(f"{value:.{digits}g}"), distribution.low), distribution.high)
+            if n_too_large and isinstance(distribution, IntDistribution):
+                n_steps = (value - distribution.low) // distribution.step
+                return distribution.low + round(n_steps * 0.8**n_too_large) * distribution.step
+            if n_too_large and isinstance(distribution, CategoricalDistribution):
+                return distribution.choices[rng.integers(len(distribution.choices))]
             return value
 
-        for _ in range(MOST_DRAWS if self.may_adjust else 1):
-            built = self.own.ask(spec, number, draw_asked)
+        for n_too_large in range(MOST_DRAWS if self.may_adjust else 1):
+            built = own.ask(spec, number, partial(draw_asked, n_too_large))
             if (built.n_weights or 0) <= (self.sweep.max_weights or math.inf):
                 break
         params = built.spec.to_dict()

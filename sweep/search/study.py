@@ -32,14 +32,15 @@ from sweep.train.user_code import UserCode
 # A diverged trial counts as pruned, since samplers avoid those and ignore failed ones.
 _STATES = {"complete": TrialState.COMPLETE, "failed": TrialState.FAIL}
 # How many trials each other worker may get through during one long trial, before it has to wait.
-# The distance starts at the least, so that the early results are soon of use.
+# It grows from the first to the second: early results are needed soon, and late trials are longest.
 LEAST_DISTANCE, MOST_DISTANCE = 3, 12
 
 
 def n_visible(number: int, jobs: int) -> int:
     """The trial of this number is planned from the results of this many trials, the first ones."""
     others = jobs - 1
-    distance = min(max(LEAST_DISTANCE * others, number // 2), MOST_DISTANCE * others)
+    growing = number - number // min(jobs, 4)
+    distance = min(max(LEAST_DISTANCE * others, growing), MOST_DISTANCE * others)
     return max(0, number - distance)
 
 

@@ -69,6 +69,14 @@ def test_workers_join_and_die_and_each_gets_the_data_once(
     assert "stopped answering" in process.end(1)
 
 
+def test_a_users_own_network_reaches_workers_that_lack_its_file(cluster, houses, tmp_path):
+    cluster.add_worker()
+    model = f"{houses.parent}/resnet.py:build"
+    options = dict(model=model, trials=1, folds=1, set="epochs=2", store=tmp_path, quiet=True)
+    there = sweep.run(houses, "price", cluster=cluster.address, **options)
+    assert there.winner.val == sweep.run(houses, "price", **options).winner.val
+
+
 @pytest.mark.main_job
 def test_a_cluster_trains_what_this_machine_would(cluster, houses, tmp_path):
     cluster.add_worker()

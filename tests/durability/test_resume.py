@@ -181,6 +181,6 @@ def test_a_sweep_runs_off_the_main_thread_and_records_its_command(houses, tmp_pa
         result = thread.submit(sweep.run, houses, "price", **options).result()
     assert result.state == "finished" and result.winner.test
     assert result.record.command.endswith(
-        "--target price --drop age --trials 1 --space plain --set epochs=3 "
-        """--set 'optimizer=["adam", "sgd"]' --folds 1 --no-ensemble"""
+        "--target price --drop age --space plain --set epochs=3 "
+        """--set 'optimizer=["adam", "sgd"]' --folds 1 --no-ensemble --trials 1 --jobs 1"""
     )

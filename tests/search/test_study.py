@@ -1,5 +1,6 @@
 """Sampling, sizing and pruning, with a real Optuna study and made-up trial results."""
 
+import heapq
 import math
 from functools import partial
 
@@ -16,8 +17,10 @@ from sweep.search.ensemble import MOST_MEMBERS, choose_shares
 from sweep.search.journal import load_study
 from sweep.search.pruning import Pruner
 from sweep.search.space_file import load_space
-from sweep.search.study import Study
+from sweep.search.study import Study, n_visible
+from sweep.search.weight_limit import check_reachable
 from sweep.tracking.records import SweepRecord, TrialRecord
+from sweep.train.cost import n_weights
 from sweep.train.dataset import Dataset
 
 
@@ -131,6 +134,75 @@ def test_a_number_that_never_finished_is_handed_out_first(new_study):
     record = TrialRecord(number=0, state="complete", params=Spec().to_dict(), val={"rmse": 1})
     study = new_study(finished=[record, record.but(number=2)], record={"jobs": 4})
     assert [study.can_ask() and study.ask(math.inf).number for _ in range(3)] == [1, 3, 4]
+
+
+def outcome_of(plan):
+    """A made-up result that depends on the plan alone, pruning included."""
+    loss = abs(math.log10(plan.spec.lr) + 2) + 0.1
+    is_pruned = bool(plan.thresholds) and 2 * loss > plan.thresholds[0]
+    return TrialRecord(
+        **dict(plan),
+        state="pruned" if is_pruned else "complete",
+        val={"rmse": loss},
+        best_loss=loss,
+        rung_loss=[2 * loss],
+    )
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 5])
+@pytest.mark.parametrize("kind", [None, optuna.samplers.TPESampler])
+def test_trials_depend_on_neither_the_workers_pace_nor_stops(new_study, jobs, kind):
+    def swept(seed, share_stopped):
+        rng, finished, study, running = np.random.default_rng(seed), [], None, []
+        while len(finished) < 28:
+            if study is None or rng.random() < share_stopped:
+                own = {"sampler": kind(seed=3)} if kind else {}
+                settings = ["layers=1..2", "optimizer=adam,sgd", "first=[{}, {like: best, lr: 1}]"]
+                study = new_study(
+                    "plain", settings, record={"jobs": jobs}, finished=finished, **own
+                )
+                running = []
+            while len(running) < jobs and study.can_ask() and study.next_number < 28:
+                running.append(study.ask(math.inf))
+            finished.append(outcome_of(running.pop(rng.integers(len(running)))))
+            study.tell(finished[-1])
+        return sorted(finished, key=lambda trial: trial.number)
+
+    undisturbed = swept(0, 0)
+    assert swept(1, 0.15) == undisturbed
+    assert jobs > 2 or any(trial.state == "pruned" for trial in undisturbed)
+
+
+@pytest.mark.parametrize("jobs", [2, 4, 16])
+def test_workers_seldom_wait_for_a_result(jobs):
+    seconds = np.random.default_rng(0).lognormal(0, 0.9, 50 * jobs)  # as uneven as real trials
+    free_at, ends = [0.0] * jobs, []
+    for number, duration in enumerate(seconds):
+        ready = max(ends[: n_visible(number, jobs)], default=0)
+        ends.append(max(heapq.heappop(free_at), ready) + duration)
+        heapq.heappush(free_at, ends[-1])
+    assert seconds.sum() / jobs / max(ends) > 0.9
+    assert n_visible(1000, jobs) >= 1000 - 12 * jobs and n_visible(7, 1) == 7
+
+
+def test_random_ignores_the_scores(new_study):
+    studies = [new_study("plain", record={"sampler": "random"}) for _ in range(2)]
+    assert play(studies[0], 15, lambda s: s.lr) == play(studies[1], 15, lambda s: -s.lr)
+
+
+@pytest.mark.parametrize("space", ["default", "plain"])
+@pytest.mark.parametrize("most", [150, 2000, 30_000])
+def test_trials_shrink_to_the_limit_on_weights(new_study, space, most):
+    study = new_study(space, record={"max_weights": most})
+    sizes = [n_weights(table(), spec) for spec in play(study, 20, lambda spec: spec.lr)]
+    assert most / 2 < max(sizes) <= most
+
+
+def test_a_limit_on_weights_keeps_to_the_users_values(new_study):
+    study = new_study("plain", ["widths=64-64,8-8,4"], record={"max_weights": 1000})
+    assert {spec.widths for spec in play(study, 12, lambda spec: spec.lr)} == {(8, 8), (4,)}
+    with pytest.raises(InputError, match="the smallest network of this space has 145, over the 5"):
+        check_reachable(load_space("plain", ["widths=64-64,4"]), table(), 144)
 
 
 def test_the_seed_decides_the_trials(new_study):
