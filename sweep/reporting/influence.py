@@ -18,7 +18,6 @@ from sweep.tracking.records import TrialRecord, rank_of
 ENOUGH_TRIALS = 20  # with fewer, luck ranks the hyperparameters
 EDGE = 0.12  # the share of a range, at each end, that counts as its edge
 SHUFFLES = 5
-_ANY_AMOUNT = Key(kind=float)  # from 0 up, as nearly all that a network asks for are
 
 
 @dataclass(frozen=True)
@@ -136,7 +135,9 @@ def _edge(axis: Axis, n_best: int) -> Edge | None:
     best = [value for value in axis.values[:n_best] if isinstance(value, int | float)]
     if not isinstance(domain := axis.domain, Range) or len(best) < max(3, n_best / 2):
         return None
-    low, high, key = domain.min, domain.max, _ANY_AMOUNT if axis.is_asked else KEYS[axis.name]
+    low, high = domain.min, domain.max
+    # What a user's network asks for is nearly always a count, from 1 up, or an amount, from 0 up.
+    key = Key(low=1 if isinstance(low, int) else 0) if axis.is_asked else KEYS[axis.name]
     scale = np.log if domain.log else np.asarray
     place = np.interp(scale(np.clip(best, low, high)), scale([low, high]), [0, 1])
     if np.mean(place >= 1 - EDGE) >= 0.6 and high < key.high:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sweep.messages import counted, printable, readable
+from sweep.model.metrics import own_name
 from sweep.model.spec import Spec
 from sweep.search.domains import SIZED, Domain, Range
 from sweep.search.space import Space
@@ -15,12 +16,9 @@ LINE = 80  # characters
 
 def space_lines(sweep: SweepRecord) -> list[str]:
     """The keys that the user named come first, and each has a line of its own."""
-    space, is_grid = Space.of(sweep), sweep.sampler == "grid"
-    # The task decides some keys whatever the space says, such as the loss of a classifier.
-    decided = sweep.task_kind.fixed_keys | (
-        {"loss": sweep.functions["loss"]} if "loss" in sweep.functions else {}
-    )
-    space = replace(space, domains=space.domains | {key: [value] for key, value in decided.items()})
+    if sweep.replays:
+        return [f"Replays the trials of {sweep.replays}"]
+    space, is_grid = _in_effect(sweep), sweep.sampler == "grid"
     domains = space.domains | space.asked
     varied = [name for name in domains if _varies(name, space)]
     spelt_out = [name for name in sweep.named_keys if name in domains]
@@ -29,7 +27,7 @@ def space_lines(sweep: SweepRecord) -> list[str]:
     meanings = {name: _meaning(name, space, is_grid) for name in spelt_out}
     meanings |= _of_the_sweep(sweep.named_keys, space)
     others = [name for name in varied if name not in meanings]
-    in_code = [f"what {sweep.functions['model']} asks for"] if space.has_own_network else []
+    in_code = ["what your network asks for"] if space.has_own_network else []
 
     sampled = "" if sweep.sampler == "tpe" else f", sampled by {sweep.sampler}"
     if is_grid:
@@ -44,6 +42,14 @@ def space_lines(sweep: SweepRecord) -> list[str]:
         return [f"Space: {sweep.space_name}{sampled}, which searches {searched}"]
     indent = max(map(len, meanings), default=0)
     return [heading, *(f"  {k:{indent}}  {meaning}" for k, meaning in meanings.items()), *ending]
+
+
+def _in_effect(sweep: SweepRecord) -> Space:
+    """The task decides some keys whatever the space says, and so does a user's own loss."""
+    space, decided = Space.of(sweep), sweep.task_kind.fixed_keys
+    if given := sweep.functions.get("loss"):
+        decided |= {"loss": own_name(given, "loss")}
+    return replace(space, domains=space.domains | {key: [value] for key, value in decided.items()})
 
 
 def _is_auto(name: str, space: Space) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 
 from sweep.messages import printable
 from sweep.model.spec import Spec
-from sweep.tracking.param_keys import param_keys
 from sweep.tracking.records import (
     EnsembleRecord,
     Outcome,
@@ -59,8 +58,7 @@ def trial_params(spec: Spec) -> dict[str, Any]:
     params = spec.as_params()
     if not spec.model:
         return params | {"layers": len(spec.widths), "total_units": sum(spec.widths)}
-    key_of = param_keys(params)
-    return {key_of[name]: cut(printable(value), LONGEST_VALUE) for name, value in params.items()}
+    return {name: cut(printable(value), LONGEST_VALUE) for name, value in params.items()}
 
 
 def _size(n_weights: int) -> list[tuple[str, float, int]]:
@@ -178,8 +176,6 @@ def _leaderboard(trials: list[TrialRecord]) -> dict[str, list[Any]]:
         scores = score_metrics(val=trial.val, train=trial.train) + _size(trial.n_weights)
         row: dict[str, Any] = {"run": trial.name, "state": trial.state}
         row |= {key: value for key, value, _ in scores}
-        for name, value in trial.spec.as_params().items():
-            row[f"{name} (param)" if name in ("run", "state", "n_weights") else name] = value
-        rows.append(row)
+        rows.append(row | trial.spec.as_params())
     columns = list(dict.fromkeys(key for row in rows for key in row))
     return {"columns": columns, "data": [[row.get(key) for key in columns] for row in rows]}

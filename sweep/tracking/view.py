@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from sweep.tracking.links import CHARTS_KEY, LEADERBOARD_KEY
-from sweep.tracking.param_keys import param_keys
 from sweep.tracking.records import SweepRecord, TrialRecord
 from sweep.tracking.runs import RANKED_BY
 from sweep.tracking.standings import Standings
@@ -82,8 +81,8 @@ def _asked(trials: Sequence[TrialRecord]) -> dict[str, list[str]]:
     """The params in which trials of a user's own network differ, with the values that each had."""
     values = defaultdict(list)
     for spec in (trial.spec for trial in trials if "model" in trial.params):
-        for name, key in param_keys(spec.asked).items():
-            values[key].append(str(spec.asked[name]))
+        for key, value in spec.asked.items():
+            values[key].append(str(value))
     return {
         key: had
         for key, had in values.items()

@@ -45,6 +45,7 @@ def test_a_named_key_comes_first_and_cannot_be_mistaken(said, setting, meaning):
 def test_an_untouched_space_takes_one_line(said):
     assert said(name="plain") == ["Space: plain, which searches 6 keys"]
     assert "sampled by random" in said(sampler="random")[0]
+    assert said("lr=0.1", replays="earlier") == ["Replays the trials of earlier"]
 
 
 def test_a_grid_has_its_cells_and_what_is_held(said):
@@ -62,4 +63,4 @@ def test_a_grid_has_its_cells_and_what_is_held(said):
 def test_a_users_own_width_is_not_ours(said):
     lines = said("width=16,64", "norm=true,null", functions={"model": "net.py:build"})
     assert lines[1:3] == ["width a choice of 16 or 64", "norm a choice of True or None"]
-    assert " ".join(lines).endswith("what net.py:build asks for")
+    assert " ".join(lines).endswith("what your network asks for")
