@@ -36,9 +36,8 @@ def differences(group: list[Tested]) -> tuple[list[Difference], list[str]]:
     found = []
     for metric in metrics:
         ranked = sorted(group, key=lambda each: METRICS[metric].sign * each.score(metric))
-        for other, noise in zip(
-            ranked[1:], _noise(ranked, metric, units, n_questions), strict=True
-        ):
+        noises = _noise(ranked, metric, units, n_questions)
+        for other, noise in zip(ranked[1:], noises, strict=True):
             found.append(_difference(ranked[0], other, metric, noise))
     return found, notes
 
@@ -67,11 +66,18 @@ def _units(group: list[Tested]) -> np.ndarray:
     return reduce(lambda a, b: a if np.array_equal(a, b) else joined_units(a, b), each)
 
 
+def _n_telling_units(tested: Tested, metric: str, units: np.ndarray) -> int:
+    """A ranking of one class above another is no surer than the rarer one's rows make it."""
+    if metric in ("auc", "average_precision") and tested.data.task.n_outputs == 2:
+        return min(len(np.unique(units[tested.truth.y == place])) for place in (0, 1))
+    return len(np.unique(units))
+
+
 def _noise(
     ranked: list[Tested], metric: str, units: np.ndarray, n_questions: int
 ) -> list[float | None]:
     """For each but the first, how far from the first's score the choice of rows can put it."""
-    n_units = len(np.unique(units))
+    n_units = _n_telling_units(ranked[0], metric, units)
     if n_units < FEWEST_TO_RESAMPLE:
         return [None] * (len(ranked) - 1)
     draws = bootstrap(  # (resamples, sweeps)
@@ -96,8 +102,8 @@ def _difference(best: Tested, other: Tested, metric: str, noise: float | None) -
         sentence = f"{ours} and {theirs} score the same: {figures}, on {rows}."
     elif noise is None:
         sentence = (
-            f"{ours} has {figures} for {theirs}, but their test rows are too few, or in too few "
-            "groups, to tell that from noise."
+            f"{ours} has {figures} for {theirs}, but their test rows are too few, or have too "
+            "few groups or rows of a class, to tell that from noise."
         )
     else:
         finding = (

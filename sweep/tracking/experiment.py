@@ -238,7 +238,8 @@ class Experiment:
         self._retire_runs({trial.run_id for trial in trials})
         self._retire_ensembles(outcome.ensemble.run_id if outcome.ensemble else None)
         self._log_winner(outcome, trials)
-        summary = runs.summary_run(self.sweep, trials, outcome, time.time())
+        # Read afresh, since the command that repeats the sweep is rewritten as it concludes.
+        summary = runs.summary_run(self.folder.record(), trials, outcome, time.time())
         self.folder.save_outcome(outcome.but(run_id=self._log(summary)))
         self.present()
 
