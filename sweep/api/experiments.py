@@ -36,10 +36,11 @@ def rerun(
 
     The first run is the trial itself, and the others differ from it only in their seed. They are
     logged in MLflow, and change nothing in the sweep. Ctrl-C keeps the finished runs, then raises.
+    `jobs` and `device` are the sweep's own, unless they are given.
     """
     options.check_whole("trial", trial, 0, 10**9)
     options.check_whole("seeds", seeds, 1, 1000)
-    device = options.check_workers(jobs, device)
+    options.check_workers(jobs, device)
     from sweep.search.rerun import check_was_trained, train_again
     from sweep.search.workers.choice import workers
     from sweep.tracking.store import check_ready_for_runs
@@ -51,6 +52,10 @@ def rerun(
         chosen = _best_trial(sweep) if trial is None else sweep.trial(trial)
         check_was_trained(chosen)
         folder.check_whole([])
+        if cluster is None:  # as `resume` does, and because another device gives other digits
+            jobs = jobs or sweep.record.given_jobs
+            device = sweep.record.device if device == "auto" else device
+        device = options.check_workers(jobs, device)
         progress = _Progress(sweep, seeds, quiet)
         with (
             workers(store, jobs, seeds, device, cluster, __version__) as pool,

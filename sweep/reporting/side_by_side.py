@@ -12,8 +12,11 @@ from rich.console import RenderableType
 from sweep.columns.options import ReadOptions
 from sweep.messages import counted
 from sweep.model.metrics import name_with_class
+from sweep.model.spec import Spec
 from sweep.reporting import plain_text
+from sweep.search.domains import Domain, Range
 from sweep.search.shared_rows import has_test_file
+from sweep.search.space import Space
 from sweep.tracking.standings import Standings
 from sweep.tracking.text import blend_name, headline_metrics, number, validation
 
@@ -146,6 +149,8 @@ def _options(sweep: Standings) -> Facts:
         "sampler": record.sampler,
         "prune": record.prune,
         "jobs": record.jobs,
+        "device": "cpu" if record.device == "auto" else record.device,
+        "replay of": record.replays,
         "max_weights": record.max_weights,
         **record.functions,
         **{f"{role} source": _source_digest(sweep, role) for role in record.functions},
@@ -167,22 +172,19 @@ def _digest(value: Any) -> str:
 
 
 def _space(sweep: Standings) -> Facts:
-    space = dict(sweep.record.space)
-    first = space.pop("first", [])
-    facts = {name: _domain(name, domain) for name, domain in space.items()}
+    space = Space.of(sweep.record)
+    facts = {name: _domain(domain) for name, domain in (space.domains | space.asked).items()}
+    facts |= {name: _text(value) for name, value in space.to_dict().items() if name not in facts}
     # Two lists of first trials are too long to show, so a digest tells them apart.
-    return facts | {
-        "first": f"{counted(len(first), 'trial')} ({_digest(first)})" if first else "none"
-    }
+    first = f"{counted(len(space.first), 'trial')} ({_digest(space.first)})"
+    return facts | {"first": first if space.first else "none"}
 
 
-def _domain(name: str, domain: Any) -> str:
-    if isinstance(domain, dict):
-        return f"{domain['min']}..{domain['max']}" + (" log" if domain["log"] else "")
-    if name != "widths":
-        return _text(domain)
-    networks = domain if domain and isinstance(domain[0], list) else [domain]
-    return ", ".join("-".join(map(str, widths)) or "linear" for widths in networks)
+def _domain(domain: Domain) -> str:
+    """Much as `--set` takes it."""
+    if isinstance(domain, Range):
+        return f"{domain.min}..{domain.max}" + (" log" if domain.log else "")
+    return _text([Spec(value).shape if isinstance(value, tuple) else value for value in domain])
 
 
 def _text(value: Any) -> str:

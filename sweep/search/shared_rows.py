@@ -78,15 +78,15 @@ def has_test_file(record: SweepRecord, data: Dataset) -> bool:
 
 def why_untested(sweep: Standings) -> str | None:
     """Why a sweep has no test score, and how it gets one."""
-    name, resume = quoted(sweep.name), f"`{sweep.folder.resume_command}`"
+    resume = f"`{sweep.folder.resume_command}`"
     if not sweep.record.data.test_rows:
-        return f"{name} has no test rows. Run it again with --test-size 0.2, or with --test FILE."
+        return "It has no test rows. Run it again with --test-size 0.2, or with --test FILE."
     if sweep.state == "running":
-        return f"{name} is running, and its test rows are scored when it ends. Wait for that."
+        return "It is running, and its test rows are scored when it ends. Wait for that."
     if not sweep.outcome:
-        return f"{name} was cut off before its test rows were scored. End it with {resume}."
+        return f"It was cut off before its test rows were scored. End it with {resume}."
     if not sweep.winner:
-        return f"{name} has no complete trial. `sweep show {sweep.name}` says why."
+        return f"It has no complete trial. `sweep show {sweep.name}` says why."
     return None
 
 
@@ -179,9 +179,15 @@ def _why_other_rows(one: Tested, other: Tested) -> str:
     options = _differing_options_of_split(one.record, other.record)
     same_options = f"give both the same {' and '.join(options)}"
     if _is_same_table(one, other):
-        return (
+        cause = (
             "They held out different rows of the table, so each may have trained on the other's "
-            f"test rows. To compare them, {same_options if options else _SAME_TEST_FILE}."
+            "test rows."
+        )
+        if options:
+            return f"{cause} To compare them, {same_options}."
+        return (
+            f"{cause} The columns that are used can change a split, since they decide which rows "
+            f"are copies, and if they are in order of time. To compare them, {_SAME_TEST_FILE}."
         )
     cause = "Their tables differ, and so do their test rows."
     if options and one.record.data.rows == other.record.data.rows:

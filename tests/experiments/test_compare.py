@@ -25,7 +25,7 @@ from sweep.train.user_code import UserCode
 
 @pytest.fixture
 def twin(swept, tmp_path):
-    """`twin(name, **changes)` copies one real sweep into the store of `cli`, with another record."""
+    """`twin(name, **changes)` copies a real sweep into `tmp_path`, with another record."""
 
     def copy(name, **changes):
         original, folder = (
@@ -138,8 +138,8 @@ def test_bad_names_are_refused(twin, compare, names, message):
 
 def test_it_runs_no_stored_code_and_loads_no_heavy_library(twin, tmp_path):
     for name, source in (("a", "0.9"), ("b", "0.5")):
-        folder = twin(name, functions={"model": "net.py:build"})
-        folder.save_user_code("model", UserCode("build", "", b"no pickle", {"net.py": source}))
+        folder = twin(name, functions={"loss": "mine.py:pinball"})
+        folder.save_user_code("loss", UserCode("pinball", "", b"no pickle", {"mine.py": source}))
     program = (
         "import sys; from sweep.cli import app; "
         "app(['compare', 'a', 'b', '--json'], standalone_mode=False); "
@@ -147,7 +147,7 @@ def test_it_runs_no_stored_code_and_loads_no_heavy_library(twin, tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr
-    assert list(json.loads(done.stdout)["differs"]["options"]) == ["model source"]
+    assert list(json.loads(done.stdout)["differs"]["options"]) == ["loss source"]
 
 
 def test_the_same_rows_are_known_through_other_columns_and_scales(split):
@@ -228,11 +228,20 @@ def test_the_metrics_are_those_that_both_can_be_scored_by(split):
     assert metrics == ["log_loss"] and "of different classes" in note
 
 
+def test_a_ranking_of_two_rare_rows_is_not_tested(split):
+    test = by_class(table(40, seed=1)).head(22)
+    tested = split(by_class(table()), test=test)
+    perfect = np.eye(2)[tested.truth.y]
+    group = [named(tested, n, p, metric="auc") for n, p in (("a", perfect), ("b", 1 - perfect))]
+    (found,), _ = differences(group)
+    assert found.noise is None and not found.is_more_than_noise and "too few" in found.sentence
+
+
 @pytest.mark.slow
 def test_real_sweeps_on_the_command_line(houses, run, cli):
     small = dict(trials=1, folds=1, set="epochs=30")
     run(houses, "price", name="all", **small)
-    run(houses, "price", name="fewer", drop="sqft,age,city_index", **small)
+    run(houses, "price", name="fewer", drop="city_index", **small)
     run(houses, "price", name="other", seed=1, **small)
     text = " ".join(cli("compare", "fewer", "all", "other").stdout.split())
     assert '"all" is better than "fewer" by more than noise' in text
