@@ -28,7 +28,7 @@ from sweep.tracking import store as stores
 from sweep.tracking.folder import SweepFolder
 
 HOUSES = Path(__file__).parent.parent / "examples" / "houses.csv"
-OPTIONS = "--target price --name soak --set epochs=10..40 --set width=16..48 --trials"
+OPTIONS = "--target price --name soak --set epochs=10..40 --set width=16..48 --jobs 2 --trials"
 SIGNALS = [signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]
 MARK = "SWEEP_SOAK"  # in the environment of every process that a sweep starts
 
@@ -41,7 +41,7 @@ def start(store: Path, trials: int) -> subprocess.Popen:
     words = ["run", str(HOUSES), *OPTIONS.split(), str(trials)]
     words = ["resume", "soak"] if folder_in(store).exists() else words
     return subprocess.Popen(
-        [sys.executable, "-m", "sweep", *words, "--jobs", "1", "--store", str(store)],
+        [sys.executable, "-m", "sweep", *words, "--store", str(store)],
         env=os.environ | {MARK: str(os.getpid())},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,

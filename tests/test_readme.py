@@ -83,6 +83,16 @@ def test_the_readmes_commands(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_readmes_python(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (tmp_path / "script.py").write_text("".join(blocks("README.md", "python")))
+    out = subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path, text=True)
+    predicted = [float(word) for word in out[1 : out.index("]")].split()]
+    prices = pd.read_csv(ROOT / "examples" / "houses.csv")["price"].head()
+    assert predicted == pytest.approx(list(prices), rel=0.2) and "complete" in out
+
+
+@pytest.mark.slow
 def test_a_wheel_runs_the_python_example_from_another_folder(tmp_path):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.check_call([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT])

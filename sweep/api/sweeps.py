@@ -180,6 +180,7 @@ def resume(
     from sweep.reporting.progress import Progress
     from sweep.search import resume as stored
     from sweep.search.repeating import with_command
+    from sweep.tracking import reruns
     from sweep.tracking.folder import SweepFolder, store_path
     from sweep.tracking.store import check_ready_for_runs
 
@@ -192,7 +193,7 @@ def resume(
             with writing(folder.store):
                 folder.save_record(record)
             progress = Progress(folder, quiet)
-            if outcome.run_id is None:
+            if outcome.run_id is None or reruns.unlogged(folder):
                 stored.log_what_is_left(folder, progress.warn)
             elif is_whole_grid:
                 progress.say(f"{folder.name} has run every cell of its grid.")

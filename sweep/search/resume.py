@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sweep.messages import InputError, SweepError
 from sweep.search.verdict import log_outcome
 from sweep.surroundings import stop_on_ctrl_c
+from sweep.tracking import reruns
 from sweep.tracking.disk import writing
 from sweep.tracking.folder import SweepFolder
 from sweep.tracking.logger import Logger
@@ -72,6 +73,8 @@ def log_what_is_left(folder: SweepFolder, warn: Callable[[str], None]) -> None:
     """Sends MLflow the results that an outage or a kill left on disk."""
     with stop_on_ctrl_c() as stop, writing(folder.store), Logger(folder, warn) as logger:
         logger.log_missing(folder.trials())
+        for number in {each.number for each in reruns.unlogged(folder)}:
+            logger.log(number)
         if (outcome := folder.outcome()) and outcome.run_id is None:
             log_outcome(folder, outcome, logger, math.inf, stop)
         else:
