@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +18,17 @@ _MOST_TAG = 5000  # characters that every MLflow store keeps in a tag
 
 
 def origin_tags(folder: SweepFolder) -> dict[str, str]:
-    text = json.dumps(asdict(_origin_in(folder)))
+    text = json.dumps(asdict(replace(_origin_in(folder), test_rows=())))
     return {ORIGIN_TAG: text} if len(text) <= _MOST_TAG else {}
 
 
 def find_origin(tags: Mapping[str, str], store: Path) -> Origin | None:
-    """`tags` are a version's. Those of format 1 only name the sweep, whose folder may be gone."""
-    with suppress(KeyError, ValueError, TypeError):  # anyone can edit a tag in MLflow
-        return Origin(**json.loads(tags[ORIGIN_TAG]))
+    """`tags` are a version's. One of format 1 has no origin but in its sweep's folder."""
     with suppress(SweepError):
         if folder := SweepFolder.with_id(store, tags.get("sweep.id")):
             return _origin_in(folder)
+    with suppress(KeyError, ValueError, TypeError):  # anyone can edit a tag in MLflow
+        return Origin(**json.loads(tags[ORIGIN_TAG]))
     return None
 
 
@@ -56,4 +56,6 @@ def _origin_in(folder: SweepFolder) -> Origin:
         test_share=float(f"{(fold == TEST).mean():.2g}"),
         folds=table.folds if table.has_validation else 0,
         has_wild_targets=bool((fold == LEFT_OUT).any()),
+        n_rows=table.rows,
+        test_rows=(fold == TEST).nonzero()[0].tolist(),
     )

@@ -102,16 +102,33 @@ def test_it_reads_the_file_and_splits_it_as_the_sweep_did(european, tmp_path, tr
     assert "python train.py DATA" in (tmp_path / "README.md").read_text()
     check_with_ruff(tmp_path)
     names = names_in(tmp_path)
-    table, expected = names["read_table"](path), values.sort_values("shop", kind="stable")
+    table = names["read_table"](path)
     numbers = [ODD_NAME, "price", "count", "y"]
-    np.testing.assert_array_equal(table[numbers], expected[numbers])
-    assert pd.to_datetime(table["day"], unit="s").tolist() == expected["day"].tolist()
+    np.testing.assert_array_equal(table[numbers], values[numbers])
+    assert pd.to_datetime(table["day"], unit="s").tolist() == values["day"].tolist()
     seen, test = names["hold_out"](table, np.arange(len(table)), 0.2)
     assert (
         table["shop"][test].nunique() == 6
         and not table["shop"][seen].isin(table["shop"][test]).any()
     )
     assert train(tmp_path, path)["test r2"] > 0.9
+
+
+def test_it_tests_on_the_sweeps_own_rows_while_their_list_is_there(european, tmp_path, train):
+    result, model, path, values = european
+    sweep.export(model, tmp_path, store=result.folder.store)
+    scored = {}
+
+    def note_rows(part, rows, predicted):
+        scored[part] = sorted(rows["price"])
+        print(f"{part} rows: {len(rows)}")
+
+    train(tmp_path, path, EPOCHS=1, print_scores=note_rows)
+    of_sweep = sorted(values["price"][result.folder.dataset().test_rows])
+    assert scored["test"] == of_sweep and set(scored["validation"]).isdisjoint(of_sweep)
+    (tmp_path / "test_rows.txt").unlink()
+    train(tmp_path, path, EPOCHS=1, print_scores=note_rows)
+    assert scored["test"] != of_sweep
 
 
 def _workbook(values, path):
@@ -135,13 +152,10 @@ def test_each_format_is_read(european, tmp_path, name):
     _, model, _, values = european
     WRITERS[name](values, path := tmp_path / name)
     script = write_train_script(model, Origin(str(path), group_column="shop"), tmp_path)
-    table, expected = (
-        names_in(tmp_path)["read_table"](path),
-        values.sort_values("shop", kind="stable"),
-    )
+    table = names_in(tmp_path)["read_table"](path)
     assert script.notes == []
-    np.testing.assert_allclose(table[["price", "y"]], expected[["price", "y"]])
-    assert pd.to_datetime(table["day"], unit="s").tolist() == expected["day"].tolist()
+    np.testing.assert_allclose(table[["price", "y"]], values[["price", "y"]])
+    assert pd.to_datetime(table["day"], unit="s").tolist() == values["day"].tolist()
 
 
 def test_what_it_cannot_read_is_said(european, tmp_path, train):

@@ -1,5 +1,6 @@
 """What a model alone does not say of its sweep: where the table was, and how it was split."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,3 +17,5 @@ class Origin:
     test_share: float = 0.2
     folds: int | None = None  # that validate; 0 for a table too small to spare any rows
     has_wild_targets: bool = False  # whose rows were left out
+    n_rows: int = 0
+    test_rows: Sequence[int] = ()  # their places among those rows. Only the folder has them

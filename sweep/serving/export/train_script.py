@@ -25,6 +25,7 @@ _SPEC_OF_LINEAR = Spec(optimizer="adam", lr=0.02, epochs=300)
 _BUILT_IN_LOSSES = (*KEYS["loss"].words, "cross_entropy")
 # Every name that a script may need, and the module that has it. It imports those that it uses.
 _STANDARD_IMPORTS = {name: f"import {name}" for name in ("copy", "math", "sys")}
+_STANDARD_IMPORTS["Path"] = "from pathlib import Path"
 _LIBRARY_IMPORTS = {
     "np": "import numpy as np",
     "pd": "import pandas as pd",
@@ -55,6 +56,7 @@ _LINTER_NOTE = "# The table's names may be long or not ASCII.\n# ruff: noqa: E50
 @dataclass(frozen=True)
 class TrainScript:
     member: str  # the name of the trial that it trains
+    has_test_rows: bool
     libraries: list[str]
     notes: list[str]
 
@@ -85,12 +87,17 @@ def write_train_script(model: Predictor, origin: Origin | None, folder: Path) ->
     metric = metric if metric in model.task.metrics else model.task.metrics[0]
     functions = dict.fromkeys(reader.function for reader in reading.readers.values())
     shared_readers, own_readers = _readers_by_kind(reading, recipe)
+    # A split by time needs no list, since the latest rows are the same each time.
+    has_test_rows = bool(origin.test_rows) and origin.order_column is None
+    if has_test_rows:
+        (folder / "test_rows.txt").write_text("".join(f"{row}\n" for row in origin.test_rows))
     body = render(
         "train.py",
         model=model,
         member=member,
         spec=_spec_of(member),
         origin=origin,
+        has_test_rows=has_test_rows,
         folds=_n_folds(member, origin),
         recipe=recipe,
         reading=reading,
@@ -104,7 +111,7 @@ def write_train_script(model: Predictor, origin: Origin | None, folder: Path) ->
     (folder / "train.py").write_text(_with_head(body), "utf-8")
     reads_workbook = reading.file is not None and reading.file.function is pd.read_excel
     libraries = ["torch", "scikit-learn", *["python-calamine"] * reads_workbook]
-    return TrainScript(member.name, libraries, notes + reading.notes)
+    return TrainScript(member.name, has_test_rows, libraries, notes + reading.notes)
 
 
 def _largest_trial(model: Predictor) -> Member:
