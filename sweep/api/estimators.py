@@ -111,7 +111,7 @@ class SweepEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Run a sweep, and keep its winner. `X` is an array, a list of rows or a DataFrame."""
         for fitted in ("model_", "leaderboard_", "_folder_path"):
-            vars(self).pop(fitted, None)  # or a fit that fails would leave the last one's model
+            self.__dict__.pop(fitted, None)  # or a fit that fails would leave the last one's model
         frame = as_frame(self, X, is_fitting=True)
         target_name = y.name if isinstance(getattr(y, "name", None), str) else "y"
         y = self._checked_y(y)
@@ -174,8 +174,9 @@ class SweepEstimator(BaseEstimator):
         chosen |= {name: value for name, value in vars(reading).items() if value not in (None, ())}
         is_kept = bool(self.store)
         with borrowed(), nullcontext(self.store) if is_kept else scratch_store() as store:
+            chosen["store"] = store
             try:
-                result = run(frame, **chosen | {"store": store})
+                result = run(frame, **chosen)
             except Stopped:
                 if is_kept:
                     raise
@@ -262,7 +263,7 @@ class Classifier(ClassifierMixin, SweepEstimator):
         positive = reading.positive
         if self.positive is not None and self.positive in self.classes_.tolist():
             positive = self._labels[self.classes_.tolist().index(self.positive)]
-        as_classes = {option: [*getattr(reading, option), name]}
+        as_classes: dict[str, Any] = {option: [*getattr(reading, option), name]}
         return replace(reading, target=name, task="multiclass", positive=positive, **as_classes)
 
     def predict(self, X: Any) -> np.ndarray:
