@@ -52,6 +52,7 @@ def own(shop, tmp_path_factory):
     (file := home / "net.py").write_text(SOURCE)
     code = dict(model=f"{file}:build", loss=f"{file}:below_zero", metric=f"{file}:worst_miss")
     options = dict(sampler="grid", set="epochs=3", folds=2, jobs=1, max_weights=5000, quiet=True)
+    options["ensemble"] = False  # or the linear baseline would beat networks that train so little
     table = shop[["size", "weight", "regression"]]
     return sweep.run(table, "regression", name="own", store=home / "mlruns", **code, **options)
 
