@@ -105,7 +105,7 @@ def write_train_script(model: Predictor, origin: Origin | None, folder: Path) ->
         shared_readers=shared_readers,
         own_readers=own_readers,
         metrics=list(dict.fromkeys([metric, model.task.plain_metric])),
-        # An amount is never negative where the metric is a ratio, so it needs no lower origin.
+        # A relative metric sets the shift, unless a trend's line may leave negative amounts.
         log_shift=RELATIVE_METRICS.get(metric) if not recipe.sloped else None,
     )
     (folder / "train.py").write_text(_with_head(body), "utf-8")
