@@ -58,7 +58,7 @@ def finds_a_difference(case: Case, rng: np.random.Generator) -> bool:
         guess = (x + noise(error))[data.test_rows]
         chance = expit(2 * guess + case.log_odds)
         predicted = target.encode(guess)[:, None] if is_amount else np.c_[1 - chance, chance]
-        record = SweepRecord.model_construct(  # type: ignore[call-arg]
+        record = SweepRecord.model_construct(
             name=str(number), data=prepared.record, target="y", task=target.task, metric=case.metric
         )
         sweeps.append(Tested(record, prepared.encoder, data, predicted, MOST_PROBABLE))

@@ -108,10 +108,10 @@ def compare(*names: str | Iterable[str], store: str | Path | None = None) -> Com
     given: list[object] = []
     for each in names:
         given += each if isinstance(each, Iterable) and not isinstance(each, str) else [each]
-    for each in given:
-        if not isinstance(each, str):
+    for name in given:
+        if not isinstance(name, str):
             raise InputError(
-                f"compare takes the names of sweeps, and got a {type(each).__name__}. "
+                f"compare takes the names of sweeps, and got a {type(name).__name__}. "
                 "For a result, give its `name`."
             )
     folders = [SweepFolder.find(store_path(store), str(name)) for name in dict.fromkeys(given)]

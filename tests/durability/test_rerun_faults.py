@@ -41,7 +41,7 @@ def test_a_trial_that_ctrl_c_cut_short_repeats(houses, folder, start, until):
     words = ["--space", "plain", "--folds", 1, "--trials", 1, "--set", "epochs=100000"]
     words += ["--set", "widths=8", "--set", "lr=0.001", "--set", "optimizer=adam"]
     process = start("run", houses, "--target", "price", "--name", "s", *words)
-    until(lambda: folder.experiment_id())
+    until(folder.exists)
     (worker,) = psutil.Process(process.pid).children()
     until(lambda: "y.npy" in str(worker.memory_maps()))  # it has its trial
     process.send_signal(signal.SIGINT)
