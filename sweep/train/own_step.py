@@ -52,6 +52,7 @@ class OwnStep:
         )
         # From here on the modules' parameters and gradients live in the two flat buffers.
         values, grads = self.weights.views(self.weights.flat), self.weights.views(self.weights.grad)
+        self.homes: list[tuple[Tensor, Tensor, Tensor]]  # each with its places in the two
         self.homes = [(self.embeddings, values[_OURS + EMBEDDINGS], grads[_OURS + EMBEDDINGS])]
         for fold, tensors in enumerate(by_fold):
             if {n: (len(modules), *t.shape) for n, t in tensors.items()} != shapes:
