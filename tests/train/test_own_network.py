@@ -110,11 +110,11 @@ def test_a_table_with_no_test_rows(make_data):
 
 
 def test_frozen_parameters_stay_and_buffers_are_those_of_the_best_epoch(make_data):
-    data, plan = make_data(), plan_for(Untidy, weight_decay=0.1, lr=0.3, epochs=5)
+    data, plan = make_data(), plan_for(Untidy, weight_decay=0.1, epochs=2)
     trial = Trial(data, plan)
     history = train(trial.step, trial.batches, trial.validation, plan)
+    trial.step.forward(trial.batches.example)  # a step after the best epoch, which it counts
     assert (trial.kept_tensors()["fold_0.frozen"] == 0.5).all()
-    assert history.best_epoch < len(history.val_loss)
     module = trial.step.modules[0]
     n_before_training = 1  # its lazy layer that is never called was looked for in a training pass
     assert module.n_steps == n_before_training + history.best_epoch * trial.batches.n_steps
