@@ -22,12 +22,19 @@ from sweep.train.dataset import TEST
 from sweep.train.graphs import graph_of
 from sweep.train.inputs import count_inputs
 from sweep.train.loop import train
-from sweep.train.own_network import check_network, count_weights
+from sweep.train.own_network import check_network, count_weights, seeded
 from sweep.train.plan import TrialPlan
 from sweep.train.trial import Trial, run_trial
 from tests.train.own_networks import Residual, Sequence, Stepped, Transformer, Untidy
 
 SPEC = Spec(model="build", lr=0.02, epochs=5, batch_size=16, one_hot_max=8)
+
+
+@pytest.fixture(autouse=True)
+def _same_draws():
+    """`run_trial` seeds itself, but some tests make a `Trial` or a module without it."""
+    with seeded(0):
+        yield
 
 
 def plan_for(build, **changes):
