@@ -180,7 +180,7 @@ def test_what_it_cannot_read_is_said(european, tmp_path, train):
         ("to_share", ["12%", "0.5"], [0.12, 0.5]),
         ("to_seconds", ["2h 50m", "01:00:30", "45:30"], [10_200, 3630, 2730]),
         ("to_local_time", ["1970-01-01T01:00+02:00", "1970-01-02 00:00 EST"], [3600, 86_400]),
-        ("to_time_of_day", ["18:30", "01.00.05", "6 pm"], [66_600, 3605, 64_800]),
+        ("to_time_of_day", ["18:30", "0:30", "01.00.05", "6 pm"], [66_600, 1800, 3605, 64_800]),
     ],
 )
 def test_cells_are_read_with_pandas_alone(reader, cells, values):

@@ -58,9 +58,10 @@ def to_counted_date(cells: pd.Series, unit: float, zero: float) -> pd.Series:
 
 def to_time_of_day(cells: pd.Series) -> pd.Series:
     """Reads times such as 18:30, 18.30.00 and 6 pm, as seconds since midnight."""
-    text = "1970-01-01 " + cells.str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True)
-    times = pd.to_datetime(text.where(cells != ""), format="mixed", errors="coerce")
-    return (times - pd.Timestamp("1970-01-01")).dt.total_seconds()
+    parts = cells.str.extract(r"^(\d\d?)(?:[:.h](\d\d))?(?:[:.](\d\d))?").astype(float)
+    is_am, is_pm = cells.str.contains("[aA]"), cells.str.contains("[pP]")
+    hours = parts[0].mask(is_am | is_pm, parts[0] % 12 + 12 * is_pm)
+    return hours * 3600 + parts[1].fillna(0) * 60 + parts[2].fillna(0)
 
 
 def to_label(cells: pd.Series, keep_case: bool = False) -> pd.Series:
