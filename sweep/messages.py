@@ -24,6 +24,10 @@ def quoted(text: object, longest: int = 60) -> str:
     return f'"{shown}"' if len(shown) <= longest else f'"{shown[: longest - 3]}..."'
 
 
+def cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
 def listed(texts: Sequence[object], most: int = 3) -> str:
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(map(quoted, texts[:most])) + more

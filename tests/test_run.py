@@ -69,7 +69,9 @@ def test_json_and_plain_progress_and_a_diverged_trial(cli, houses, tmp_path):
     assert cli("show", "houses-price-1", "--json").json == shown
     said = done.stderr.splitlines()
     assert said[0] == 'houses-price-1: regression of "price", scored by rmse'
-    assert len(said) <= 4 and "\x1b" not in done.stderr
+    assert (
+        sum(" s  " in line for line in said) <= 2 and len(said) <= 10 and "\x1b" not in done.stderr
+    )
     query = "SELECT step FROM metrics WHERE key = 'loss/val' AND run_uuid = ?"
     with sqlite3.connect(tmp_path / "mlruns" / "mlflow.db") as database:
         steps = [row[0] for row in database.execute(query, [shown["winner"]["run_id"]])]

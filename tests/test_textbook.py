@@ -67,7 +67,8 @@ def test_house_prices(cli, houses, tmp_path):
 
 def test_a_2_3_1_network_learns_one_example_step_for_step():
     spec, x, y = Spec((3,), "sgd", 0.001), torch.tensor([[[2.0, 3.0]]]), torch.tensor([[[20.0]]])
-    batch = Batch(x, x.mT, None, y, torch.ones_like(y), out := torch.empty_like(y))
+    out = torch.empty_like(y)
+    batch = Batch(x, x.mT, None, y, torch.ones_like(y), out, [1], torch.tensor([[0]]))
     layers = layers_of(spec, 2, 1)
     tensors = initial_tensors(layers, 1, 0, seed=1)
     step = ExplicitStep(spec, layers, tensors, SimpleNamespace(x=x, example=batch), None)

@@ -66,7 +66,8 @@ class CompareResult:
     @property
     def verdict(self) -> list[str]:
         """In plain sentences."""
-        sentences = [each.sentence for each in (*self.differences, *self.incomparable)]
+        sentences = [each.sentence for each in self.differences]
+        sentences += [each.sentence for each in self.incomparable]
         return [*dict.fromkeys(self._notes), *sentences]
 
     def to_dict(self) -> dict[str, Any]:

@@ -11,11 +11,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from sweep.api.result import SweepResult
-from sweep.messages import printable, quoted
+from sweep.messages import cut, printable, quoted
 from sweep.model.metrics import name_with_class
 from sweep.reporting import board
 from sweep.tracking.records import CutRecord
-from sweep.tracking.text import cut, number, users_note, users_tags
+from sweep.tracking.text import number, users_note, users_tags
 
 if TYPE_CHECKING:
     from sweep.tracking.listing import Listed, Listing

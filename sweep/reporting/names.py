@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from sweep.messages import printable
-from sweep.tracking.text import cut
+from sweep.messages import cut, printable
 
 LONGEST_LEAD = 8  # characters of a word that are kept ahead of the one at which two names differ
 

@@ -1,7 +1,7 @@
 """Lays out tables and sentences as plain text, the same for a terminal and for a notebook."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Column, Table
@@ -26,7 +26,7 @@ def figures(rows: Cells) -> Table:
     return _table([Column(overflow="fold"), *columns], rows)
 
 
-def sections(by_heading: dict[str, Cells]) -> Group:
+def sections(by_heading: Mapping[str, Cells]) -> Group:
     """Their columns line up, and are equally wide. A long cell takes several lines."""
     every_row = [row for rows in by_heading.values() for row in rows]
     label_width = min(WIDEST_LABEL, max(len(INDENT + row[0]) for row in every_row))

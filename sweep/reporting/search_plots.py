@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from sweep.messages import counted, readable
+from sweep.messages import counted, cut, readable
 from sweep.model.metrics import Objective
 from sweep.reporting import canvas
 from sweep.reporting.canvas import (
@@ -23,7 +23,7 @@ from sweep.reporting.names import shortened
 from sweep.search.domains import Range
 from sweep.tracking.records import TrialRecord
 from sweep.tracking.standings import Standings
-from sweep.tracking.text import cut, number, shape
+from sweep.tracking.text import number, shape
 
 N_CURVES = 6
 LEAST_LOSS = 1e-9  # that is drawn, since a log scale has no place for 0

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from sweep.messages import printable
+from sweep.messages import cut, printable
 from sweep.model.spec import Spec
 from sweep.tracking.records import (
     EnsembleRecord,
@@ -20,7 +20,6 @@ from sweep.tracking.text import (
     architecture,
     blend_name,
     course,
-    cut,
     has_own_network,
     loss_name,
     markdown,

@@ -3,7 +3,7 @@
 import math
 import re
 
-from sweep.messages import counted, printable
+from sweep.messages import counted, cut, printable
 from sweep.model.metrics import name_with_class, own_name
 from sweep.model.spec import Spec
 from sweep.tracking.records import MemberKey, SweepRecord, TrialRecord, member_name
@@ -38,10 +38,6 @@ def short_markdown(text: object) -> str:
     if len(written) <= LONGEST_MARKDOWN:
         return written
     return re.sub(r"&#?\d*$", "", written[:LONGEST_MARKDOWN]) + "…"
-
-
-def cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
 def users_note(note: str) -> str:
