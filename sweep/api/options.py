@@ -113,5 +113,11 @@ def command_line(data: Any, chosen: dict[str, Any], defaults: dict[str, Any]) ->
     return words
 
 
+def _as_json(value: Any) -> Any:
+    from sweep.search.domains import as_choice
+
+    return as_choice(value)
+
+
 def _setting(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=str)
+    return value if isinstance(value, str) else json.dumps(value, default=_as_json)

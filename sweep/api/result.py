@@ -153,6 +153,6 @@ class SweepResult(Standings):
     def __repr__(self) -> str:
         winner = (
             self.winner
-            and f"{self.winner.name}, val {self.metric} {self.winner.val[self.metric]:.4g}"
+            and f"{self.winner.title}, val {self.metric} {self.winner.val[self.metric]:.4g}"
         )
         return f"<sweep {self.name}: {self.state}, {len(self.trials)} trials, winner {winner}>"

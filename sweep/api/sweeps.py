@@ -94,15 +94,18 @@ def run(
         root, cut = store_path(store), None if threshold is None else Cut.parse(threshold)
         if source := None if replay is None else repeating.find_replayed(root, replay, arguments):
             strategy = Strategy.of(source)
+            loss, metric = source.user_code("loss"), source.user_code("metric")
+            metric = metric or source.record().metric
         else:
             strategy = Strategy.chosen(
                 space, set, model, sampler, prune=prune, ensemble=ensemble, max_weights=max_weights
             )
         check_ready_for_runs(root)
         free_name(root, name)
-        from sweep.search.objective import choose_objective
+        from sweep.search.objective import choose_objective, implied_metric
         from sweep.search.prepare import create_sweep, library_versions, prepare
 
+        metric = implied_metric(metric, loss)
         prepared = prepare(
             data,
             ReadOptions(target=target, **reading),
@@ -120,7 +123,7 @@ def run(
         planned = strategy.planned
         if source:
             planned = repeating.trials_to_replay(
-                source, prepared.data, prepared.record.fingerprint, seed, chosen.metric
+                source, prepared.data, prepared.record.fingerprint, seed
             )
         if planned:
             trials = min(trials or len(planned), len(planned))

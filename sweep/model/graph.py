@@ -27,7 +27,7 @@ INPUT = 0
 
 
 class GraphRunner(nn.Module):
-    """From (rows, inputs) to (rows, outputs), for one row or more."""
+    """From (rows, inputs) to (rows, outputs)."""
 
     def __init__(self, graph: Graph, tensors: Mapping[str, Tensor]) -> None:
         super().__init__()
@@ -82,6 +82,8 @@ def outputs_of(network: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     The network gets a copy of `x`, which it may change. A lone row is given twice, since a
     `squeeze()` in the network would take away the axis of the rows.
     """
+    if not torch.compiler.is_exporting() and len(x) == 0:  # which `view(n_rows, -1)` refuses
+        return outputs_of(network, x.new_zeros(2, x.shape[1]))[:0]
     if not torch.compiler.is_exporting() and len(x) == 1:
         return outputs_of(network, x.expand(2, -1))[:1]
     outputs = network(x.clone(memory_format=torch.contiguous_format))

@@ -180,7 +180,7 @@ class Spec:
     def shape(self) -> str:
         """The hidden layers in a word: `16-8-4`, or `linear`. Of a user's own: `blocks=2`."""
         if self.model:
-            shown = {k: f"{v:.3g}" if isinstance(v, float) else v for k, v in self.asked.items()}
+            shown = {k: f"{v:g}" if isinstance(v, float) else v for k, v in self.asked.items()}
             return " ".join(f"{name}={value}" for name, value in shown.items()) or self.model
         return "-".join(map(str, self.widths)) or "linear"
 

@@ -35,7 +35,7 @@ _MOST_TAG = 5000  # characters that every MLflow store keeps in a tag
 @dataclass(frozen=True)
 class Candidate:
     sweep: Standings
-    name: str  # `ensemble` or `trial-007`
+    name: str  # `ensemble`, `trial-007` or `linear baseline`
     run_id: str
     members: dict[MemberKey, float]
     val: Scores
@@ -66,7 +66,7 @@ class Candidate:
                 f"train more with `{folder.resume_command} --time 1m`."
             )
         if trial is None:
-            found = winner.name, winner.run_id, winner.members, winner.val, winner.decision
+            found = winner.title, winner.run_id, winner.members, winner.val, winner.decision
         else:
             single = _trial(sweep, str(trial))
             found = single.name, single.run_id, {single.number: 1.0}, single.val, single.decision

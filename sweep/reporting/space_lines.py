@@ -27,7 +27,11 @@ def space_lines(sweep: SweepRecord) -> list[str]:
     meanings = {name: _meaning(name, space, is_grid) for name in spelt_out}
     meanings |= _of_the_sweep(sweep.named_keys, space)
     others = [name for name in varied if name not in meanings]
-    in_code = ["what your network asks for"] if space.has_own_network else []
+    in_code = (
+        [f"what {'else ' * bool(space.asked)}your network asks for"]
+        if space.has_own_network
+        else []
+    )
 
     sampled = "" if sweep.sampler == "tpe" else f", sampled by {sweep.sampler}"
     if is_grid:

@@ -17,7 +17,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from sweep.messages import InputError
+from sweep.messages import InputError, did_you_mean, quoted
 from sweep.model.spec import OF_ANY_NETWORK
 from sweep.search.domains import Domain, Range, as_choice, word
 from sweep.train.user_code import UserCode
@@ -25,6 +25,7 @@ from sweep.train.user_code import UserCode
 Draw = Callable[[str, BaseDistribution], Any]  # gives a parameter its value
 # The leaderboard has these columns beside a trial's parameters.
 _TAKEN = ("model", "trial", "run", "state", "seconds", "n_weights")
+_SPELLINGS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
 class CannotDraw(InputError):
@@ -51,10 +52,11 @@ class Asking(optuna.trial.FixedTrial):
         return int(self._number_for(name, IntDistribution(low, high, log, step), int))
 
     def suggest_categorical(self, name: str, choices: Sequence[Any]) -> Any:
-        by_name = {as_choice(choice): choice for choice in choices}
+        by_name = _by_name(choices)
         domain = self.overruled.get(word(name), list(by_name))
         if isinstance(domain, Range):
             raise ValueError(f"{name} is a choice, so give it a list and no range.")
+        domain = list(dict.fromkeys(_meant(name, given, list(by_name)) for given in domain))
         value = self._value(name, CategoricalDistribution(domain))
         return by_name.get(value, value)
 
@@ -99,6 +101,31 @@ class Asking(optuna.trial.FixedTrial):
             self.values[name] = self.draw(name, distribution)
             self.drawn_from[name] = distribution
         return self.values[name]
+
+
+def _by_name(choices: Sequence[Any]) -> dict[Any, Any]:
+    """Objects that share a name, as all lambdas do, get their place in the list after it."""
+    by_name: dict[Any, Any] = {}
+    for place, choice in enumerate(choices, 1):
+        name = as_choice(choice)
+        is_another = name in by_name and by_name[name] is not choice and isinstance(name, str)
+        by_name[f"{name}_{place}" if is_another and name != choice else name] = choice
+    return by_name
+
+
+def _meant(name: str, given: Any, choices: list[Any]) -> Any:
+    """The choice that a value in the space stands for. Among numbers, any other number will do."""
+    typed = word(given)
+    exact = [choice for choice in choices if choice == given and type(choice) is type(given)]
+    alike = [choice for choice in choices if word(choice) in (typed, _SPELLINGS.get(typed))]
+    if found := exact or alike:
+        return found[0]
+    if type(given) in (int, float) and any(type(choice) in (int, float) for choice in choices):
+        return given
+    raise ValueError(
+        f"The space gives {name} the value {quoted(given)}, which is none of its choices. "
+        f"{did_you_mean(str(given), choices)}"
+    )
 
 
 @dataclass(frozen=True)

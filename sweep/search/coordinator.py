@@ -139,7 +139,8 @@ class Coordinator:
         if self.has_model:
             return self.seconds_left > SHORTEST_TRIAL
         # Even with no time left, a sweep goes on until it has a model.
-        hopeless = sum(t.state == "failed" for t in self.trials) >= GIVE_UP_AFTER
+        n_failed = sum(trial.state == "failed" for trial in self.trials)
+        hopeless = n_failed >= GIVE_UP_AFTER and not self.sweep.cells  # a grid's go in order
         overtime = self.seconds_left < SHORTEST_TRIAL and (
             self.running or n_started >= GIVE_UP_AFTER
         )
@@ -172,11 +173,9 @@ class Coordinator:
             # Where reading a large table used up the budget, a first model still needs a moment.
             least = SHORTEST_TRIAL if self.has_model else min(0.5 + 0.15 * self.elapsed, 3)
             seconds = max(self.seconds_left, least)
-            if is_rerun := bool(self.lost):
-                planned = self.lost.pop().planned
-            elif self.study.can_ask():
-                planned = self.study.ask(seconds)
-            else:
+            is_rerun = bool(self.lost)
+            planned = self.lost.pop().planned if is_rerun else self.study.ask(seconds)
+            if planned is None:
                 return
             if self.plans.build and not self.has_model:
                 seconds = max(least, SHARE_OF_FIRST_OWN * seconds)

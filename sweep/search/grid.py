@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, product
+from itertools import count, islice, product
 from typing import TYPE_CHECKING, Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
@@ -62,10 +62,11 @@ def cells_of(grid: Space, data: Dataset, own: "OwnModel | None", prune: bool) ->
         specs.setdefault(_as_far_as_it_matters(spec), spec)
     if not own:
         return [PlannedTrial(number=n, params=s.to_dict()) for n, s in enumerate(specs.values())]
-    each = (cell for spec in specs.values() for cell in _answered_every_way(own, spec))
+    numbers = count()
+    each = (cell for spec in specs.values() for cell in _answered_every_way(own, spec, numbers))
     if len(cells := list(islice(each, MOST_CELLS + 1))) > MOST_CELLS:
         raise _too_many(f"more than {MOST_CELLS:,}")
-    return [cell.but(number=number) for number, cell in enumerate(cells)]
+    return cells
 
 
 def _as_far_as_it_matters(spec: Spec) -> Spec:
@@ -74,7 +75,9 @@ def _as_far_as_it_matters(spec: Spec) -> Spec:
     return replace(spec, **{name: getattr(Spec(), name) for name in idle})
 
 
-def _answered_every_way(own: "OwnModel", spec: Spec) -> Iterator[PlannedTrial]:
+def _answered_every_way(
+    own: "OwnModel", spec: Spec, numbers: Iterator[int]
+) -> Iterator[PlannedTrial]:
     """Depth first, since what `build` asks next may depend on the answers so far."""
     beginnings: list[dict[str, Any]] = [{}]
     while beginnings:
@@ -87,8 +90,11 @@ def _answered_every_way(own: "OwnModel", spec: Spec) -> Iterator[PlannedTrial]:
                 answers[name] = value
             return answers[name]
 
-        built = own.ask(spec, 0, draw)
-        yield PlannedTrial(number=0, params=built.spec.to_dict(), distributions=built.distributions)
+        number = next(numbers)
+        built = own.ask(spec, number, draw)
+        yield PlannedTrial(
+            number=number, params=built.spec.to_dict(), distributions=built.distributions
+        )
 
 
 def _values(name: str, distribution: Any) -> list[Any]:

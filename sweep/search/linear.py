@@ -91,7 +91,8 @@ def fit_line(data: Dataset, rows: np.ndarray, metric: str) -> Line:
 
 def as_member(lines: list[Line], data: Dataset) -> Member:
     """`lines` has one for each fold."""
-    spec, n_levels, of_logarithm = Spec(), _n_levels(data), lines[0].of_logarithm
+    spec = Spec(loss=data.task.own_loss_name) if data.task.own_loss_name else Spec()
+    n_levels, of_logarithm = _n_levels(data), lines[0].of_logarithm
     layers = layers_of(spec, *lines[0].weight.shape)
     [layer] = linears(layers)
     no_indexes, no_values = np.zeros(0, np.int64), np.zeros(0, np.float32)

@@ -37,7 +37,7 @@ def choose_objective(
         data = data.with_loss(code["loss"])
     elif loss is not None:
         space = _with_built_in_loss(loss, space, data)
-        metric = "mae" if metric is None and word(loss) == "mae" else metric
+        metric = implied_metric(metric, loss)
 
     own = None
     if is_function(metric):
@@ -51,6 +51,11 @@ def choose_objective(
     return Chosen(name, own, choose_cut(cut, name, data), space_for(name, space, data.task), code)
 
 
+def implied_metric(metric: Any, loss: Any) -> Any:
+    """Training for the median would be undone by ranking the trials for the mean."""
+    return "mae" if metric is None and isinstance(loss, str) and word(loss) == "mae" else metric
+
+
 def _with_built_in_loss(given: Any, space: Space, data: Dataset) -> Space:
     fixed = data.task.fixed_keys.get("loss")
     known = (fixed,) if fixed else KEYS["loss"].words
@@ -59,6 +64,8 @@ def _with_built_in_loss(given: Any, space: Space, data: Dataset) -> Space:
             f"--loss is {quoted(given)}, but for {data.task.name} it must be {', '.join(known)}, "
             "or a function of your own, as in FILE.py:NAME."
         )
+    if "loss" in space.named and space.domains["loss"] != [word(given)]:
+        raise InputError("Both --loss and the space give the loss. Keep one.")
     return space if fixed else space.changed({"loss": word(given)})
 
 
@@ -134,6 +141,8 @@ def choose_cut(given: Cut | None, metric: str, data: Dataset) -> Cut | None:
 
 def space_for(metric: str, space: Space, task: Task) -> Space:
     """Ratios, and a loss that needs amounts above 0, are best served by learning logarithms."""
+    if "target_scaling" in space.named:
+        return space
     choices = space.domains["target_scaling"]
     if task.log_origin(metric) is not None and isinstance(choices, list) and "log" in choices:
         return space.changed({"target_scaling": "log"})

@@ -43,7 +43,8 @@ def check_loss(code: UserCode, data: Dataset) -> Objective:
     from sweep.train.own_loss import OwnLoss
 
     task, truth = data.task, data.truth_of["val"]
-    with blaming(f"--loss {code.name}"), torch.enable_grad():
+    gets = "" if isinstance(task, Regression) else ", called as nn.CrossEntropyLoss would be,"
+    with blaming(f"--loss {code.name}{gets}"), torch.enable_grad():
         loss = OwnLoss.fitted(code, data)
         predicted, actual = loss.example(task, data.truth(data.seen_rows))
         whole = loaded(code)(predicted.requires_grad_().clone(), actual)

@@ -53,9 +53,10 @@ class OwnModel:
     def check(self, spec: Spec) -> None:
         """Refuses code that makes no network that trains, and keys that it never asks for."""
         quieten("optuna")
-        study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
         errors, names, works = list[InputError](), set[str](), False
         for number in range(MOST_PROBES):
+            # A study each, since one would refuse a list of choices that differs between trials.
+            study = optuna.create_study(sampler=optuna.samplers.RandomSampler(number))
             trial = Asking(number, suggesting(study.ask()), self.overruled)
             try:
                 works = self._probe(trial, spec, is_thorough=not works) or works

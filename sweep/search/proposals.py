@@ -91,8 +91,9 @@ class Proposals:
         def draw_asked(n_too_large: int, name: str, distribution: BaseDistribution) -> Any:
             value = draw(self._name_in_study(name, distribution), distribution)
             if self.may_adjust and isinstance(distribution, FloatDistribution):
-                digits = 12 if distribution.step else 3  # a step leaves 0.30000000000000004
-                return min(max(float(f"{value:.{digits}g}"), distribution.low), distribution.high)
+                if distribution.step:  # which leaves values such as 0.30000000000000004
+                    return min(max(float(f"{value:.12g}"), distribution.low), distribution.high)
+                return _readable(value, Range(distribution.low, distribution.high))
             if n_too_large and isinstance(distribution, IntDistribution):
                 n_steps = (value - distribution.low) // distribution.step
                 return distribution.low + round(n_steps * 0.8**n_too_large) * distribution.step
@@ -172,12 +173,21 @@ def _distribution(name: str, domain: Domain) -> BaseDistribution:
     return kind(domain.min, domain.max, log=domain.log)
 
 
+def _readable(value: float, within: Range) -> float:
+    """To three digits, and more in a range such as 0.999 to 0.9999, whose first ones never vary."""
+    if within.min == within.max:
+        return within.min
+    narrowness = max(abs(within.min), abs(within.max)) / (within.max - within.min)
+    digits = 3 + max(0, round(math.log10(narrowness)))
+    return nearest(within, float(f"{value:.{digits}g}"))
+
+
 def _rounded(name: str, domain: Domain, value: Any) -> Any:
-    """To a whole number, or to three digits so that people can read it."""
+    """To a whole number, or to few digits."""
     if not isinstance(domain, Range):
         return nearest(domain, value)
     if KEYS[key_of(name)].kind is not int:
-        return nearest(domain, float(f"{value:.3g}"))
+        return _readable(value, domain)
     is_wide_layer = key_of(name) == "width" and value > 32 and domain.max >= 2 * domain.min
     step = 8 if is_wide_layer else 1  # matmuls run fastest on multiples of 8
     return nearest(domain, round(value / step) * step)

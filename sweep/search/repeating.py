@@ -13,7 +13,17 @@ from sweep.tracking.records import PlannedTrial, SweepRecord, TrialRecord
 from sweep.train.dataset import Dataset
 
 # A replay takes these from the sweep that it replays.
-_REPLAYED = ("--time", "--trials", "--space", "--set", "--model", "--sampler", "--max-weights")
+_REPLAYED = (
+    "--time",
+    "--trials",
+    "--space",
+    "--set",
+    "--model",
+    "--sampler",
+    "--max-weights",
+    "--loss",
+    "--metric",
+)
 _REPLAYED_SWITCHES = ("--no-prune", "--no-ensemble")
 
 
@@ -22,12 +32,19 @@ def with_command(
 ) -> SweepRecord:
     """`path` is the sweep's folder. `trials` are None while it runs."""
     n_trials = record.trials if trials is None else len(trials)
-    is_whole = all(t.number < len(trials or ()) and not t.cut_short for t in trials or ())
+    # A trial that failed may only have lost its worker, and would then train in a repeat.
+    is_whole = all(
+        trial.number < len(trials or ()) and not trial.cut_short and trial.state != "failed"
+        for trial in trials or ()
+    )
     arguments = record.arguments or shlex.split(record.command)  # format 1 has only the command
     words = _without(arguments, ("--time", "--trials"))
     place = record.place or str(_from_here(path))
     if record.is_repeatable and is_whole:
         words += ["--trials", str(n_trials), "--jobs", str(record.jobs)]
+    elif record.format < 2:  # no command repeats it, so this one gives its whole budget
+        words += ["--time", f"{record.seconds:.0f}s"] if record.seconds else []
+        words += ["--trials", str(record.trials)] if record.trials else []
     else:
         words = [word for word in _without(words, _REPLAYED) if word not in _REPLAYED_SWITCHES]
         words += ["--replay", place]
@@ -59,20 +76,24 @@ def find_replayed(store: Path, given: str | Path, arguments: list[str]) -> Sweep
 
 
 def trials_to_replay(
-    source: SweepFolder, data: Dataset, fingerprint: str, seed: int, metric: str
+    source: SweepFolder, data: Dataset, fingerprint: str, seed: int
 ) -> list[PlannedTrial]:
     """Refuses where they would not train as they did."""
     record = source.record()
+    if record.format < 2:
+        raise InputError(
+            f'"{source.name}" is a sweep of version 0.1.0, which read tables and trained in other '
+            f"ways, so it cannot be replayed. For a sweep like it: {record.command}"
+        )
     is_same = {
         "table": record.data.fingerprint == fingerprint,
         "--seed": record.seed == seed,
-        "--metric": record.metric == metric,
         "split": np.array_equal(source.dataset().fold, data.fold),
     }
     for what in (what for what, same in is_same.items() if not same):
         raise InputError(
             f'"{source.name}" had another {what}, so a replay would not give its trials. It '
-            f"began with: {shlex.join(record.arguments) or record.command}"
+            f"began with: {shlex.join(record.arguments)}"
         )
     trials = [trial for trial in source.trials() if trial.state != "failed"]
     if not trials:

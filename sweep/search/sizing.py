@@ -103,10 +103,10 @@ def shrunk(spec: Spec, free: set[str], costs: cost.CostModel, seconds: float) ->
     while costs.epoch_seconds(spec) * enough > seconds:
         smaller = spec
         if "width" in free:
-            widths = tuple(max(NARROWEST, w * 7 // 64 * 8) for w in spec.widths)
+            widths = tuple(min(w, max(NARROWEST, w * 7 // 64 * 8)) for w in spec.widths)
             smaller = replace(smaller, widths=widths)
         if "bins" in free:
-            smaller = replace(smaller, bins=max(FEWEST_BINS, spec.bins * 7 // 8))
+            smaller = replace(smaller, bins=min(spec.bins, max(FEWEST_BINS, spec.bins * 7 // 8)))
         if smaller == spec:
             break
         spec = smaller

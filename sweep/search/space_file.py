@@ -10,6 +10,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
 from sweep.messages import InputError, did_you_mean
+from sweep.model.spec import OF_ANY_NETWORK
 from sweep.search.domains import SIZED, Range, word
 from sweep.search.space import Space
 
@@ -106,6 +107,8 @@ def _setting(text: str, space: Space) -> tuple[str, Any]:
     if ends := re.fullmatch(r"([\w.+-]+?)\s*\.\.\s*([\w.+-]+)", value):
         old = space.domains.get(name)
         log = old.log if isinstance(old, Range) else name in ("lr", *SIZED)
+        if space.has_own_network and name not in OF_ANY_NETWORK:
+            log = False  # it keeps the scale and the step that the user's code gives it
         return name, {"min": ends[1], "max": ends[2], "log": log and ends[1].strip("0.") != ""}
     if "," in value and value[0] not in "[{":
         value = f"[{value}]"

@@ -8,16 +8,18 @@ of results in the order of their numbers, and only as `n_visible` allows.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.storages.journal import JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
+from sweep.model.spec import Spec
 from sweep.search.asking import CannotDraw, Draw, suggesting
 from sweep.search.journal import Journal
 from sweep.search.proposals import Proposals
@@ -31,6 +33,7 @@ from sweep.train.user_code import UserCode
 
 # A diverged trial counts as pruned, since samplers avoid those and ignore failed ones.
 _STATES = {"complete": TrialState.COMPLETE, "failed": TrialState.FAIL}
+_EXHAUSTIVE = optuna.samplers.GridSampler, optuna.samplers.BruteForceSampler
 # How many trials each other worker may get through during one long trial, before it has to wait.
 # It grows from the first to the second: early results are needed soon, and late trials are longest.
 LEAST_DISTANCE, MOST_DISTANCE = 3, 12
@@ -63,7 +66,7 @@ class Study:
         self.sampler = sampler or BoundedTPE(self.proposals.varied, sweep.seed, is_random)
         self.planned = {trial.number: trial for trial in planned}
         self.is_in_order = sweep.seconds is None and not planned
-        self.sampler_is_done = False
+        self.sampler_is_done, self.n_begun = False, Counter[Spec]()
         self.running: dict[int, optuna.Trial] = {}  # as far as Optuna knows
         self.untold = {trial.number: trial for trial in finished}
 
@@ -117,9 +120,16 @@ class Study:
                 return not self.is_exhausted
         return False
 
-    def ask(self, seconds: float) -> PlannedTrial:
-        """The next trial, sized to end within `seconds`. `can_ask` must have allowed it."""
-        return self._begin(seconds, self.planned.get(self.next_number))
+    def ask(self, seconds: float) -> PlannedTrial | None:
+        """The next trial, sized to end within `seconds`. None if there is none now."""
+        if not self.can_ask():
+            return None
+        planned = self._begin(seconds, self.planned.get(self.next_number))
+        if isinstance(self.sampler, _EXHAUSTIVE) and self.n_begun[planned.spec] > 1:
+            # It has nothing new left. It would say so only once the last results had come in.
+            self.sampler_is_done = True
+            return None
+        return planned
 
     def tell(self, record: TrialRecord) -> None:
         self.untold[record.number] = record
@@ -157,13 +167,17 @@ class Study:
             )
         self.running[trial.number] = trial
         self.next_number += 1
+        if isinstance(self.sampler, _EXHAUSTIVE):
+            self.n_begun[planned.spec] += 1
         return planned
 
     def _draw(self, trial: optuna.Trial, trial_id: int) -> Draw:
-        def by_our_sampler(name: str, distribution: BaseDistribution) -> Any:
+        def by_our_sampler(name: str, distribution: Any) -> Any:
             """It notes nothing in the study, since the value may yet be rounded or drawn again."""
             if name in self.proposals.varied:
                 return trial.relative_params[name]  # the keys that it proposes together
+            if distribution.single() and not isinstance(distribution, CategoricalDistribution):
+                return distribution.low  # TPE cannot sample from a range of one value
             frozen = self.storage.get_trial(trial_id)
             return self.sampler.sample_independent(self.optuna, frozen, name, distribution)
 

@@ -2,29 +2,18 @@
 
 import importlib.util
 import inspect
-import site
 import sys
-import sysconfig
 import traceback
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import cloudpickle
-
 from sweep.messages import InputError, did_you_mean, one_line, quoted
+from sweep.search.pickling import LIBRARY_FOLDERS, by_value, users_path
 from sweep.train.user_code import UserCode, labelled
-
-_OURS = Path(__file__).parent.parent
-_LIBRARY_FOLDERS = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
-    *site.getsitepackages(),
-    site.getusersitepackages(),
-    f"{_OURS}/",
-)
 
 
 def names_a_file(given: object) -> bool:
@@ -33,6 +22,8 @@ def names_a_file(given: object) -> bool:
 
 def take_code(option: str, given: Any) -> UserCode:
     """`option` names it in errors, such as `--model`."""
+    if isinstance(given, UserCode):  # from the sweep that is replayed
+        return given
     if not isinstance(given, str | Path):
         name = getattr(given, "__name__", None) or type(getattr(given, "func", given)).__name__
         name = getattr(getattr(given, "func", None), "__name__", name)  # of a `partial`
@@ -57,7 +48,7 @@ def take_code(option: str, given: Any) -> UserCode:
 def users_traceback(error: BaseException) -> str:
     """From the first line of the user's own code on. Our calls above it would only distract."""
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_code.co_filename.startswith((*_LIBRARY_FOLDERS, "<frozen")):
+    while frames and frames.tb_frame.f_code.co_filename.startswith((*LIBRARY_FOLDERS, "<frozen")):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
 
@@ -86,7 +77,7 @@ def _imported(option: str, path: Path) -> Iterator[tuple[ModuleType, dict[str, s
 
     def own_files() -> dict[str, Path]:
         new = {name: sys.modules[name] for name in sys.modules.keys() - known_before}
-        files = {name: _users_file(each) for name, each in new.items()}
+        files = {name: users_path(each) for name, each in new.items()}
         return {name: f for name, f in files.items() if f and f.is_relative_to(path.parent)}
 
     sys.modules[spec.name] = module
@@ -95,7 +86,7 @@ def _imported(option: str, path: Path) -> Iterator[tuple[ModuleType, dict[str, s
         with blaming(f"{option}: importing {path.name}"):
             # Not through the loader, whose cached bytecode can miss an edit within the second.
             exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        files = [path, *own_files().values()]
+        files = [path, *filter(Path.is_file, own_files().values())]
         yield module, {file.relative_to(path.parent).as_posix(): _text(file) for file in files}
     finally:
         sys.path.remove(str(path.parent))
@@ -103,29 +94,14 @@ def _imported(option: str, path: Path) -> Iterator[tuple[ModuleType, dict[str, s
             del sys.modules[name]
 
 
-def _users_file(module: object) -> Path | None:
-    """None for a library's module, which a worker can import for itself."""
-    file = inspect.getattr_static(module, "__file__", None)
-    if not isinstance(file, str) or not file.endswith(".py") or file.startswith(_LIBRARY_FOLDERS):
-        return None
-    return Path(file) if Path(file).is_absolute() else None
-
-
 def _pickled(option: str, code: Any) -> bytes:
-    """With the user's modules by value, since a worker may have none of the user's files."""
-    by_value = cloudpickle.list_registry_pickle_by_value()
-    with ExitStack() as undo:
-        for name, module in list(sys.modules.items()):
-            if name not in by_value and _users_file(module) and module.__name__ == name:
-                cloudpickle.register_pickle_by_value(module)
-                undo.callback(cloudpickle.unregister_pickle_by_value, module)
-        try:
-            return labelled(cloudpickle.dumps(code))
-        except Exception as error:
-            raise InputError(
-                f"{option} cannot be sent to the workers ({one_line(error)}). It refers to "
-                "something, such as an open file, that cannot be pickled. Leave that out of it."
-            ) from error
+    try:
+        return labelled(by_value(code))
+    except Exception as error:
+        raise InputError(
+            f"{option} cannot be stored with the sweep ({one_line(error)}). It refers to "
+            "something, such as an open file, that cannot be pickled. Leave that out of it."
+        ) from error
 
 
 def _sources_of(code: Any) -> dict[str, str]:
@@ -133,7 +109,7 @@ def _sources_of(code: Any) -> dict[str, str]:
     defined = getattr(code, "func", code)
     defined = defined if inspect.isroutine(defined) or inspect.isclass(defined) else type(defined)
     with suppress(OSError, TypeError):
-        if not (file := inspect.getfile(defined)).startswith(_LIBRARY_FOLDERS):
+        if not (file := inspect.getfile(defined)).startswith(LIBRARY_FOLDERS):
             name = Path(file).name if Path(file).is_file() else f"{defined.__name__.strip('<>')}.py"
             return {name: "".join(inspect.findsource(defined)[0])}
     return {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from sweep.messages import InputError
 from sweep.model.spec import Spec
@@ -19,21 +20,17 @@ def shrunk(spec: Spec, space: Space, entry: Entry, data: Dataset, most: int) -> 
     is_as_written = "widths" in entry or not multiple(entry.get("width", "1x"))
     if "first" in space.named and is_as_written:
         return spec
-    for smaller in _ever_smaller(spec, space):
+    for smaller in _ever_smaller(spec, space, data):
         if n_weights(data, smaller) <= most:
             break
     return smaller
 
 
 def check_reachable(space: Space, data: Dataset, most: int) -> None:
+    if "first" in space.named and space.first:  # the user's own may be smaller than any other
+        return
     spec = sizing.usual_spec(space, data)
-    encodings = sizing.sized_domains(space, data)["target_encoding"]
-    assert isinstance(encodings, list)
-    least = min(
-        n_weights(data, smaller)
-        for encoding in encodings
-        for smaller in _ever_smaller(replace(spec, target_encoding=encoding), space)
-    )
+    least = min(n_weights(data, smaller) for smaller in _ever_smaller(spec, space, data))
     if least > most:
         raise InputError(
             f"--max-weights is {most:,}, but the smallest network of this space has {least:,}, "
@@ -42,8 +39,8 @@ def check_reachable(space: Space, data: Dataset, most: int) -> None:
         )
 
 
-def _ever_smaller(spec: Spec, space: Space) -> Iterator[Spec]:
-    """Widths and bins give way first, then the numeric embedding, and then the layers."""
+def _ever_smaller(spec: Spec, space: Space, data: Dataset) -> Iterator[Spec]:
+    """Widths and bins give way first, then the embeddings, and then the layers."""
     domains = space.domains
 
     def lowered(key: str, value: int, least_if_auto: int) -> int:
@@ -66,6 +63,9 @@ def _ever_smaller(spec: Spec, space: Space) -> Iterator[Spec]:
 
     yield from narrowed(spec)
     spec = replace(spec, embedding=nearest(domains["embedding"], "none"))
+    if isinstance(encodings := sizing.sized_domains(space, data)["target_encoding"], list):
+        with_each = [spec, *(replace(spec, target_encoding=each) for each in encodings)]
+        spec = min(with_each, key=partial(n_weights, data))
     if isinstance(shapes := domains.get("widths"), list):
         by_size = sorted(shapes, key=sum, reverse=True)
     else:

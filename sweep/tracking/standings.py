@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sweep.model.decision import Decision
 from sweep.tracking.folder import SweepFolder
-from sweep.tracking.records import EnsembleRecord, MemberKey, Scores, ranked, trial_name
-from sweep.tracking.text import val_name
+from sweep.tracking.records import LINEAR, EnsembleRecord, MemberKey, Scores, ranked, trial_name
+from sweep.tracking.text import blend_name, val_name
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Winner:
     members: dict[MemberKey, float]  # each one's share
     decision: Decision
     n_weights: int  # over all folds and members
+
+    @property
+    def title(self) -> str:
+        """Its name, unless that would pass the linear baseline off as a blend of networks."""
+        return blend_name(self.members) if list(self.members) == [LINEAR] else self.name
 
 
 class Standings:

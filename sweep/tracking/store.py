@@ -142,8 +142,9 @@ def _close_files(*uris: str) -> None:
     store. Another process could then remove the write-ahead log from under an open connection.
     """
     for kind in ("tracking", "model_registry"):
-        if module := sys.modules.get(f"mlflow.store.{kind}.sqlalchemy_store"):
-            for uri, engine in list(module.SqlAlchemyStore._engine_map.items()):
+        module = sys.modules.get(f"mlflow.store.{kind}.sqlalchemy_store")
+        if store := getattr(module, "SqlAlchemyStore", None):  # a thread may be importing it now
+            for uri, engine in list(store._engine_map.items()):
                 if uri in uris and uri.startswith("sqlite"):
                     engine.dispose()
 

@@ -2,6 +2,7 @@
 
 import shlex
 
+import numpy as np
 import optuna
 import pytest
 
@@ -63,6 +64,18 @@ def test_a_users_sampler_goes_on_after_a_resume(run, houses):
     resumed = sweep.resume(part.name, trials=3, store=part.folder.store, quiet=True)
     assert [t.params for t in resumed.trials] == [t.params for t in whole.trials]
     assert len({trial.spec for trial in whole.trials}) == 6
+
+
+def test_a_notebooks_loss_and_values_reach_the_command(run, houses, cli, tmp_path):
+    settings = {"epochs": list(np.arange(2, 4)), "lr": 1e-6}
+    swept = run(houses, "price", name="a", set=settings, loss=lambda p, a: (p - a).abs())
+    command, again = reproduced(cli, tmp_path, "a")
+    assert "FILE" not in command and again["winner"]["val"] == swept.winner.val
+    assert "epochs=[2, 3]" in swept.record.arguments
+    # With so low a rate the line wins, and a script that learnt the mean would be another model.
+    assert sweep.promote(swept).run == "linear baseline"
+    exported = sweep.export("houses-price", tmp_path / "out", store=swept.folder.store)
+    assert "train.py" not in exported.files and "your own loss" in " ".join(exported.notes)
 
 
 def test_max_weights_bounds_the_winner_and_its_blend(run, shop):

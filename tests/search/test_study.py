@@ -56,7 +56,6 @@ def play(study, n, score, seconds=math.inf):
     """Runs n trials whose score is `score(spec)`; with None, the trial diverged."""
     specs = []
     for _ in range(n):
-        assert study.can_ask()
         plan = study.ask(seconds)
         specs.append(spec := plan.spec)
         value = score(spec)
@@ -133,7 +132,7 @@ def test_any_optuna_sampler_drives_the_study_that_the_user_gets(new_study, tmp_p
 def test_a_number_that_never_finished_is_handed_out_first(new_study):
     record = TrialRecord(number=0, state="complete", params=Spec().to_dict(), val={"rmse": 1})
     study = new_study(finished=[record, record.but(number=2)], record={"jobs": 4})
-    assert [study.can_ask() and study.ask(math.inf).number for _ in range(3)] == [1, 3, 4]
+    assert [study.ask(math.inf).number for _ in range(3)] == [1, 3, 4]
 
 
 def outcome_of(plan):
@@ -196,6 +195,25 @@ def test_trials_shrink_to_the_limit_on_weights(new_study, space, most):
     study = new_study(space, record={"max_weights": most})
     sizes = [n_weights(table(), spec) for spec in play(study, 20, lambda spec: spec.lr)]
     assert most / 2 < max(sizes) <= most
+
+
+def test_a_lack_of_time_never_widens_a_trial(new_study):
+    data = table(rows=100_000, columns=30)
+    spec = new_study(data=data, record={"max_weights": 3000}).ask(0.5).spec
+    assert n_weights(data, spec) <= 3000
+
+
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_optunas_grids_end_at_their_last_cell_with_several_workers(new_study, jobs):
+    settings = ["lr=0.01,0.1", "widths=8,4-4,2-2", "epochs=2", "optimizer=adam", "batch_size=64"]
+    lists = {"lr": [0.01, 0.1], "widths": ["8", "4-4", "2-2"]}
+    for kind in (optuna.samplers.BruteForceSampler(0), optuna.samplers.GridSampler(lists, 0)):
+        study, specs = new_study("plain", settings, record={"jobs": jobs}, sampler=kind), []
+        while plan := study.ask(math.inf):
+            specs.append(plan.spec)
+            study.tell(outcome_of(plan))
+        assert len(set(specs)) == len(specs) == 6 and study.is_exhausted
 
 
 def test_a_limit_on_weights_keeps_to_the_users_values(new_study):

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import sys
 from pathlib import Path
 
 import httpx
@@ -9,11 +10,14 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from optuna.samplers import NSGAIISampler
 from torch import nn
 
 import sweep
 from sweep.messages import InputError
+from sweep.search.asking import Asking
 from sweep.search.journal import load_study
+from sweep.search.space_file import load_space
 from sweep.search.strategy import Strategy
 from sweep.search.study import Study
 from sweep.tracking.records import SweepRecord, TrialRecord
@@ -74,6 +78,48 @@ def test_set_and_max_weights_steer_what_is_asked(play):
     assert len(widths) > 3 and all(10 <= width <= 42 for width in widths)  # 5 * (7 * 42 + 1)
 
 
+def asking(suggest):
+    """A `build` that only asks."""
+
+    def build(trial, n_inputs, n_outputs):
+        suggest(trial)
+        return nn.Linear(n_inputs, n_outputs)
+
+    return build
+
+
+def values_of(play, suggest, *settings):
+    return {trial.params["p"] for trial in play(asking(suggest), 14, lambda _: 1, *settings)}
+
+
+def test_ranges_keep_their_step_and_their_digits(play):
+    assert values_of(play, lambda t: t.suggest_float("p", 0.1, 0.1)) == {0.1}
+    assert len(values_of(play, lambda t: t.suggest_float("p", 0.999, 0.9999))) > 10
+    assert len(values_of(play, lambda t: t.suggest_categorical("p", [lambda: 1, lambda: 2]))) == 2
+    stepped = asking(lambda t: t.suggest_int("width", 32, 256, step=32))
+    widths = {t.params["width"] for t in play(stepped, 8, lambda _: 1, "width=32..128")}
+    assert widths <= {32, 64, 96, 128}
+
+
+@pytest.mark.parametrize(
+    ("choices", "typed", "meant"),
+    [
+        ([True, False], "no", False),
+        ([None, "batch"], "None", None),
+        ([(64,), (64, 32)], "64", (64,)),
+        ([nn.ReLU, nn.GELU], "gelu", nn.GELU),
+        (["32", "64"], "32", "32"),
+        ([32, 64], "48", 48),
+    ],
+)
+def test_a_typed_choice_is_the_one_in_the_code(choices, typed, meant):
+    overruled = load_space("default", f"p={typed}", has_own_network=True).asked
+    given = Asking(0, lambda _, drawn: drawn.choices[0], overruled).suggest_categorical(
+        "p", choices
+    )
+    assert (given, type(given)) == (meant, type(meant))
+
+
 def broken(trial, n_inputs, n_outputs):
     return nn.Linear(n_inputs + 1, n_outputs)
 
@@ -96,6 +142,7 @@ def prunes(trial, n_inputs, n_outputs):
         (nn.Linear(1, 1), [], "a function that makes a new network"),
         (two_kinds, ["widht=3"], 'never asks for. Did you mean "width"'),
         (two_kinds, ["kind=net", "width=2.5"], "Give it a whole number"),
+        (two_kinds, ["kind=nett"], 'none of its choices. Did you mean "net"'),
         ("resnet.py", [], "as in FILE.py:NAME"),
         ("absent.py:build", [], "there is no such file"),
         (f"{EXAMPLES}/resnet.py:biuld", [], 'Did you mean "build"'),
@@ -116,6 +163,46 @@ def test_a_file_brings_those_beside_it_and_is_read_afresh(tmp_path):
     )
     code = checked(f"{tmp_path}/net.py:build").code["model"]
     assert code.sources.keys() == {"net.py", "my_layers.py"}
+
+
+ORDINARY_FILES = {
+    "net.py": """
+import functools
+from typing import TYPE_CHECKING
+import torch
+import my_folder.sizes
+import my_package
+
+if TYPE_CHECKING:
+    import optuna
+
+@functools.cache
+def doubled(n):
+    return 2 * n
+
+class Flat(torch.nn.Linear):
+    def forward(self, x: optuna.Trial):
+        return super().forward(x.view(x.size(0), -1))
+
+def build(trial: optuna.Trial, n_inputs, n_outputs):
+    torch.backends.cudnn.deterministic = False
+    assert doubled(my_folder.sizes.WIDTH) == my_package.part.width()
+    return Flat(n_inputs, n_outputs)
+""",
+    "my_folder/sizes.py": "WIDTH = 4",
+    "my_package/__init__.py": "from . import part\nWIDTH = 8",
+    "my_package/part.py": "import my_package\ndef width(): return my_package.WIDTH",
+}
+
+
+def test_ordinary_files_train_in_another_process_with_no_test_rows(run, houses, tmp_path):
+    for name, text in ORDINARY_FILES.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    options = dict(trials=1, test_size=0, folds=1, set="epochs=1", sampler=NSGAIISampler())
+    result = run(houses, "price", model=f"{tmp_path}/net.py:build", **options)
+    assert result.trials[0].state == "complete" and "my_folder" not in sys.modules
+    assert result.folder.user_code("model").sources == ORDINARY_FILES
 
 
 @pytest.mark.slow

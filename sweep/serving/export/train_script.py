@@ -63,7 +63,7 @@ class TrainScript:
 
 def obstacle(model: Predictor) -> str | None:
     """Why the model can have no `train.py`."""
-    spec = _largest_trial(model).spec
+    spec = _main_trial(model).spec
     if spec.model:
         return f"the network is built by your own {quoted(spec.model)}, which a model does not hold"
     if spec.loss not in _BUILT_IN_LOSSES:
@@ -72,9 +72,11 @@ def obstacle(model: Predictor) -> str | None:
 
 
 def write_train_script(model: Predictor, origin: Origin | None, folder: Path) -> TrainScript:
-    member, notes = _largest_trial(model), []
+    member, notes = _main_trial(model), []
     if len(model.stored.members) > 1:
-        notes.append(f"train.py trains {member.name}, the largest trial of the blend.")
+        notes.append(
+            f"train.py trains {member.name}, the trial with the largest share of the blend."
+        )
     if origin is None:
         notes.append(
             "The model's sweep is not in this store, so train.py splits the rows at random and "
@@ -114,7 +116,7 @@ def write_train_script(model: Predictor, origin: Origin | None, folder: Path) ->
     return TrainScript(member.name, has_test_rows, libraries, notes + reading.notes)
 
 
-def _largest_trial(model: Predictor) -> Member:
+def _main_trial(model: Predictor) -> Member:
     return max(model.stored.members, key=lambda member: (member.name != _LINEAR, member.share))
 
 
