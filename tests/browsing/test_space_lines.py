@@ -63,4 +63,4 @@ def test_a_grid_has_its_cells_and_what_is_held(said):
 def test_a_users_own_width_is_not_ours(said):
     lines = said("width=16,64", "norm=true,null", functions={"model": "net.py:build"})
     assert lines[1:3] == ["width a choice of 16 or 64", "norm a choice of True or None"]
-    assert " ".join(lines).endswith("what your network asks for")
+    assert " ".join(lines).endswith("what else your network asks for")

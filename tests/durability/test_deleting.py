@@ -77,7 +77,7 @@ def test_a_sweep_that_lost_every_model_says_so_and_can_train_more(copy, original
         sweep.promote("s", force=True, store=copy.store)
     result = sweep.resume("s", trials=1, jobs=1, store=copy.store, quiet=True)
     assert result.winner.members.keys() <= {10, "linear"}
-    assert sweep.promote(result, force=True).run == result.winner.name
+    assert sweep.promote(result, force=True).run == result.winner.title
 
 
 @pytest.mark.parametrize("file", ["sweep.json", "outcome.json", "trials/trial-003.json"])

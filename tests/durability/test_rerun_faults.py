@@ -30,7 +30,8 @@ def test_a_lost_worker_costs_no_run_and_ctrl_c_keeps_the_finished(copy, start, u
     n_before = len(on_disk(copy))
     until(lambda: len(on_disk(copy)) > n_before + 2)
     process.send_signal(signal.SIGINT)
-    assert f"Stopped after {len(on_disk(copy))} of 1,000 runs" in process.end(130)
+    said = process.end(130)
+    assert f"Stopped after {len(on_disk(copy))} of 1,000 runs" in said
     runs = in_mlflow(copy)
     places = sorted(int(run.info.run_name.rpartition("-")[2]) for run in runs)
     assert places == list(range(len(on_disk(copy))))

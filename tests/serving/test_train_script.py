@@ -200,7 +200,7 @@ def test_a_version_keeps_its_origin_and_an_older_one_finds_it_in_the_store(europ
 def test_a_model_of_format_1_is_trained_without_its_sweep(task, tmp_path, train):
     model, folder = sweep.load(MODELS / "format-1" / task), tmp_path / "out"
     notes = " ".join(sweep.export(model, folder).notes)
-    assert "trial-000, the largest" in notes and "at random" in notes
+    assert "trial-000, the trial with the largest share" in notes and "at random" in notes
     rows = pd.read_csv(MODELS / "format-1" / task / "expected.csv")
     rows.rename(columns={"prediction": "target"}).to_csv(
         path := tmp_path / "a.csv", sep=";", index=False, encoding="utf-8-sig"
