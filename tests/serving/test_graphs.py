@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.model.onnx_predictor import OnnxPredictor
 from sweep.model.predictor import Predictor
 from sweep.model.storage import FORMAT, StoredModel
 
@@ -30,6 +29,8 @@ def test_a_model_that_names_another_operator_does_not_load(tmp_path):
 
 @pytest.mark.slow
 def test_onnx_gives_the_same_answers(agree, tmp_path):
+    from sweep.model.onnx_predictor import OnnxPredictor  # Python 3.15 has no ONNX Runtime yet
+
     folder = sweep.export(FOLDER, tmp_path, format="onnx").path
     expected, model = pd.read_csv(FOLDER / "expected.csv"), OnnxPredictor(folder)
     agree(model.predict(expected), expected[model.task.answer_columns])
