@@ -137,6 +137,11 @@ class Experiment:
     def _database(self) -> sqlite3.Connection:
         return database.connection(database.path_in(self.folder.store))
 
+    def close(self) -> None:
+        """Left to the garbage collector, the store's files would change after a verb has ended."""
+        if connection := self.__dict__.pop("_database", None):
+            connection.close()
+
     def _insert(self, run: runs.Run, model: Path | None) -> str:
         """What `_log` does, for the local store, where it would cost as much as a short trial."""
         run_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{self.sweep.id} {run.key} {run.started}").hex

@@ -110,10 +110,14 @@ class Logger:
             except Exception as error:
                 self._note_failure(error)
                 # Opened afresh, it finds whatever the failed write did leave behind.
+                if experiment:
+                    experiment.close()
                 experiment = None
             is_first_refusal = self.n_failures > n_failures and self.n_refusals == 1
             if not is_first_refusal:  # that one is tried again at once
                 self.wake.wait(min(self.n_failures, LONGEST_PAUSE) if self.error else None)
+        if experiment:
+            experiment.close()
 
     def _note_failure(self, error: Exception) -> None:
         is_outage = failures.is_outage(error)

@@ -1,5 +1,6 @@
 """Resuming, and stores that were moved, upgraded or edited in the UI."""
 
+import gc
 import sqlite3
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 import sweep
@@ -39,6 +41,16 @@ def test_a_resumed_sweep_has_the_trials_of_one_that_ran_through(
     ]
     assert len(result.study.trials) == 10
     check_logged(folder)
+
+
+def test_a_sweep_closes_the_stores_database(copy):
+    gc.disable()  # which would close one too, but at no known time
+    try:
+        resume(copy, trials=1)
+        open_paths = [Path(file.path) for file in psutil.Process().open_files()]
+    finally:
+        gc.enable()
+    assert [path for path in open_paths if path.parent == copy.store] == []
 
 
 def test_a_finished_sweep_starts_no_worker(copy, original, monkeypatch):
